@@ -1,0 +1,76 @@
+# Chia and Ding's setting. It needs an accelerator. docs/method.md marks what the paper leaves open.
+base: null
+seed: 0
+terms: ""
+
+network:
+  input_size: 256
+  stacks: 4
+  widths: [256, 256, 256, 256, 256]
+  layers: paper
+
+crop:
+  boxes: points
+  margin: 1.25
+
+heatmap:
+  sigma: 1.75
+  radius: 3
+  subpixel: false
+
+loss:
+  alpha: 2.1
+  omega: 14.0
+  epsilon: 1.0
+  theta: 0.5
+  foreground_weight: 10.0
+
+augment:
+  mirror: true
+  rotation: 30.0
+  scale: 0.15
+  stretch: 0.0
+  shift: 0.06
+  colour: 0.3
+  occlusion: 0.5
+
+optimiser:
+  name: rmsprop
+  batch_size: 16
+  weight_decay: 0.0
+  averaging: 0.0
+
+teacher:
+  epochs: 220
+  step_limits: null
+  steps: null
+  learning_rate: 0.0001
+  warmup: 0.0
+  drops: [80, 160]
+
+sift:
+  by: both
+  keep: 0.5232
+  min_confidence: null
+  max_distance: null
+  min_peak: 0.0
+  average_views: false
+
+student:
+  epochs: 80
+  step_limits: null
+  steps: null
+  learning_rate: 0.0001
+  warmup: 0.0
+  drops: [30, 50]
+  labelled_share: null
+
+validation:
+  share: 0.1
+  min_faces: 5
+  max_faces: 250
+
+runtime:
+  precision: auto
+  log_every: 50
+  checkpoint_every: 1000

@@ -1,0 +1,64 @@
+"""Landmark detectors from a few labelled images and many unlabelled ones.
+
+The names below are imported on first use, so that `import lmkjax` does not start JAX.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lmkjax.config import Config, load_config
+    from lmkjax.errors import LmkjaxError
+    from lmkjax.inference.model import Faces, Model
+    from lmkjax.inference.model_file import load, save
+    from lmkjax.pipelines.demo import demo
+    from lmkjax.pipelines.evaluate import evaluate
+    from lmkjax.pipelines.fit import fit
+    from lmkjax.pipelines.predict import predict
+    from lmkjax.pipelines.sift import sift
+    from lmkjax.pipelines.student import train_student
+    from lmkjax.pipelines.teacher import train_teacher
+
+_MODULES = {
+    "Config": "config",
+    "Faces": "inference.model",
+    "LmkjaxError": "errors",
+    "Model": "inference.model",
+    "demo": "pipelines.demo",
+    "evaluate": "pipelines.evaluate",
+    "fit": "pipelines.fit",
+    "load": "inference.model_file",
+    "load_config": "config",
+    "predict": "pipelines.predict",
+    "save": "inference.model_file",
+    "sift": "pipelines.sift",
+    "train_student": "pipelines.student",
+    "train_teacher": "pipelines.teacher",
+}
+
+__all__ = [
+    "Config",
+    "Faces",
+    "LmkjaxError",
+    "Model",
+    "demo",
+    "evaluate",
+    "fit",
+    "load",
+    "load_config",
+    "predict",
+    "save",
+    "sift",
+    "train_student",
+    "train_teacher",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'lmkjax' has no attribute {name!r}")
+    return getattr(import_module(f"lmkjax.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,5 @@
+"""`python -m lmkjax`."""
+
+from lmkjax.cli import main
+
+raise SystemExit(main())

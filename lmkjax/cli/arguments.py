@@ -1,0 +1,110 @@
+"""The arguments of every command. Their names are those of the Python functions' parameters."""
+
+import argparse
+from importlib.metadata import version
+from typing import Any
+
+
+class _Set(argparse.Action):
+    """Collects `KEY=VALUE` pairs, with values written as in a YAML file."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: Any, values: Any, _: str | None = None
+    ) -> None:
+        import yaml
+
+        overrides = vars(namespace).setdefault(self.dest, {})
+        for setting in values:
+            key, equals, text = setting.partition("=")
+            if not equals:
+                parser.error(f"--set {setting}: expected KEY=VALUE, such as teacher.steps=500")
+            try:
+                overrides[key] = text if key == "terms" else yaml.safe_load(text)
+            except yaml.YAMLError:
+                parser.error(f"--set {setting}: cannot read the value")
+
+
+def _paths(summary: str) -> dict[str, Any]:
+    return {"nargs": "+", "action": "extend", "metavar": "PATH", "help": summary}
+
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "--labels": _paths(".pts files or folders, or WFLW lists"),
+    "--unlabelled --unlabeled": _paths("images or folders of them, one face an image"),
+    "--val": _paths("labels to validate on (default: a share of --labels)"),
+    "--out": {"metavar": "RUN", "help": "the run's folder; given again, the run carries on"},
+    "--from": {
+        "dest": "from_run",
+        "metavar": "RUN",
+        "help": "the run with the teacher and its pseudo-labels (default: --out)",
+    },
+    "--model": {"metavar": "FILE", "help": "a model file, or a run's folder"},
+    "--config": {"metavar": "NAME|FILE", "help": "default, paper, demo, or a YAML file"},
+    "--set": {
+        "dest": "overrides",
+        "nargs": "+",
+        "action": _Set,
+        "metavar": "KEY=VALUE",
+        "help": "config values, such as teacher.steps=500 sift.keep=0.5",
+    },
+    "--boxes": {
+        "choices": ["points", "whole"],
+        "help": "crop round the points, or take the whole image (default: chosen from the labels)",
+    },
+    "--init": {"metavar": "none|MODEL", "help": "the weights to start from (default: none)"},
+    "--seed": {"type": int, "metavar": "N", "help": "the seed of all random choices"},
+    "--json": {"action": "store_true", "dest": "as_json", "help": "print JSON, not a table"},
+}
+
+
+def parser() -> argparse.ArgumentParser:
+    """Returns the parser. An option that is left out is absent, so the library's default holds."""
+    top = argparse.ArgumentParser(
+        prog="lmkjax",
+        description="Landmark detectors from a few labelled images and many unlabelled ones.",
+    )
+    top.add_argument("--version", action="version", version=f"lmkjax {version('lmkjax')}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, required: str, optional: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(
+            name, help=summary, description=summary, argument_default=argparse.SUPPRESS
+        )
+        for spelling, settings in _OPTIONS.items():
+            flags = spelling.split()
+            if flags[0] in f"{required} {optional}".split():
+                sub.add_argument(*flags, required=flags[0] in required.split(), **settings)
+        return sub
+
+    training = "--val --config --set --boxes --init --seed"
+    command("demo", "run the whole method on faces that it draws", "", "--out --set")
+    command(
+        "fit",
+        "train a teacher, sift, train a student, and deliver the better",
+        "--labels --out",
+        f"--unlabelled {training}",
+    )
+    command("train-teacher", "train on the labels alone", "--labels --out", training)
+    command(
+        "sift",
+        "label and score unlabelled images, or judge their stored scores again",
+        "--out",
+        "--unlabelled --model --config --set",
+    )
+    command(
+        "train-student",
+        "train on the labels and the kept pseudo-labels, and deliver",
+        "--out",
+        "--from --labels --val --config --set",
+    )
+    command("evaluate", "score a model on labelled faces", "--model --labels", "--json")
+    predict = command("predict", "write the points of images to a file", "--model", "")
+    predict.add_argument("inputs", nargs="+", metavar="INPUT", help="images or folders of them")
+    predict.add_argument("--out", required=True, metavar="FILE", help="a .json (COCO) or .csv file")
+    predict.add_argument(
+        "--boxes",
+        metavar="whole|FILE",
+        help="one face an image (default), or boxes in a CSV, COCO or label file",
+    )
+    predict.add_argument("--overlays", metavar="FOLDER", help="also draw the points on the images")
+    return top

@@ -1,0 +1,277 @@
+"""Typed settings, and loading them. The values themselves live in `configs/`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from lmkjax.errors import LmkjaxError
+
+Count = Annotated[int, Field(gt=0, strict=True)]
+Natural = Annotated[int, Field(ge=0, strict=True)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+
+STRIDE = 4
+"""Input pixels per heatmap cell."""
+
+
+class Settings(BaseModel):
+    """An immutable, hashable group of settings that refuses unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class NetworkConfig(Settings):
+    """The stacked hourglass."""
+
+    input_size: Annotated[Count, Field(le=1024)]
+    """Side of the input in pixels. The maps are a quarter of it."""
+    stacks: Count
+    """Hourglasses in a row, each supervised."""
+    widths: Annotated[tuple[Annotated[Count, Field(multiple_of=4)], ...], Field(min_length=2)]
+    """Channels at the maps' resolution, and after each halving of it."""
+    layers: Literal["paper", "light"]
+    """The paper's stem and blocks, or plainer ones that suit a CPU."""
+
+    @model_validator(mode="after")
+    def _halves_evenly(self) -> Self:
+        unit = STRIDE * 2 ** (len(self.widths) - 1)
+        if self.input_size % unit:
+            raise ValueError(f"with {len(self.widths)} widths, input_size must divide by {unit}")
+        return self
+
+    @property
+    def map_size(self) -> int:
+        return self.input_size // STRIDE
+
+
+class CropConfig(Settings):
+    """What part of an image the network sees."""
+
+    boxes: Literal["auto", "points", "whole"]
+    """A box round the points, the whole image, or whichever suits the labels."""
+    margin: Annotated[float, Field(ge=1, le=4)]
+    """With `points`, the crop's side over the longer side of the box."""
+
+
+class HeatmapConfig(Settings):
+    """The training targets, and how points are read back."""
+
+    sigma: Positive
+    """Width of each Gaussian, in cells."""
+    radius: Annotated[Count, Field(ge=2)]
+    """Cells that it reaches from its centre."""
+    subpixel: bool
+    """Place and read points between cells, or at the best cell."""
+
+
+class LossConfig(Settings):
+    """The adaptive wing loss; `lmkjax.core.losses` has the formula."""
+
+    alpha: Annotated[float, Field(gt=2)]
+    omega: Positive
+    epsilon: Positive
+    theta: Positive
+    foreground_weight: NonNegative
+    """Extra weight on and next to the targets' peaks."""
+
+
+class AugmentConfig(Settings):
+    """Limits of the random changes to training images."""
+
+    mirror: bool
+    """Mirror half the images, if the scheme has mirror pairs."""
+    rotation: Annotated[float, Field(ge=0, le=180)]
+    """Degrees either way."""
+    scale: Share
+    """Zoom in or out by up to 1 + scale."""
+    stretch: Share
+    """Widen and shorten, or the reverse, by up to 1 + stretch."""
+    shift: Share
+    """Share of the crop's side."""
+    colour: Share
+    """Strength of the changes to brightness, contrast, saturation and tint."""
+    occlusion: Share
+    """Chance of covering a rectangle."""
+
+
+class OptimiserConfig(Settings):
+    """The update rule of teacher and student."""
+
+    name: Literal["muon", "adamw", "rmsprop"]
+    batch_size: Count
+    """Faces a step, over all devices."""
+    weight_decay: NonNegative
+    averaging: Fraction
+    """The delivered weights average about this last share of the steps; 0 turns it off."""
+
+
+class ScheduleConfig(Settings):
+    """How long one stage trains, and at what rate."""
+
+    epochs: Positive
+    """Passes over the stage's faces."""
+    step_limits: tuple[Count, Count] | None
+    """Fewest and most steps that `epochs` may come to."""
+    steps: Count | None
+    """An exact number of steps, in place of the two above."""
+    learning_rate: Positive
+    warmup: Fraction
+    """Share of the steps over which the rate rises from zero."""
+    drops: tuple[Positive, ...] | None
+    """Epochs after which the rate falls tenfold. Without them it falls linearly to zero."""
+
+    @model_validator(mode="after")
+    def _limits_ascend(self) -> Self:
+        if self.step_limits and self.step_limits[0] > self.step_limits[1]:
+            raise ValueError("step_limits must give the fewest steps first")
+        return self
+
+
+class StudentConfig(ScheduleConfig):
+    """The student's schedule, and its mix of labels."""
+
+    labelled_share: Annotated[float, Field(gt=0, lt=1)] | None
+    """Share of each batch that has true labels. Without it, all faces are drawn alike."""
+
+
+class SiftConfig(Settings):
+    """Which pseudo-labels the student learns from. Changing these needs no new scores."""
+
+    by: Literal["both", "confidence", "distance"]
+    """The scores whose ranks, summed, order the images."""
+    keep: Share
+    """Share of the images to keep, at most."""
+    min_confidence: Annotated[float, Field(le=0)] | None
+    """Reject images whose chi-square confidence is lower."""
+    max_distance: NonNegative | None
+    """Reject images whose two views disagree by more."""
+    min_peak: Share
+    """Reject images whose maps peak lower on average: they show no face."""
+    average_views: bool
+    """Label with the mean of both views, or with the first alone."""
+
+
+class ValidationConfig(Settings):
+    """The labels held out when no validation set is named."""
+
+    share: Fraction
+    min_faces: Count
+    """If the share comes to fewer, none are held out."""
+    max_faces: Count
+
+
+class RuntimeConfig(Settings):
+    """How training runs."""
+
+    precision: Literal["auto", "float32", "bfloat16"]
+    """Type of the activations; `auto` is bfloat16 on accelerators. Weights stay float32."""
+    log_every: Count
+    """Steps between lines of metrics."""
+    checkpoint_every: Count
+    """Steps between checkpoints, each with a validation."""
+
+
+class ModelConfig(Settings):
+    """The settings that a trained model needs in order to predict."""
+
+    network: NetworkConfig
+    crop: CropConfig
+    heatmap: HeatmapConfig
+
+
+class Config(Settings):
+    """Every setting of a run."""
+
+    seed: Annotated[Natural, Field(lt=2**31)]
+    terms: str
+    """The terms of the training data, recorded in the model file."""
+    network: NetworkConfig
+    crop: CropConfig
+    heatmap: HeatmapConfig
+    loss: LossConfig
+    augment: AugmentConfig
+    optimiser: OptimiserConfig
+    teacher: ScheduleConfig
+    sift: SiftConfig
+    student: StudentConfig
+    validation: ValidationConfig
+    runtime: RuntimeConfig
+
+    @property
+    def model(self) -> ModelConfig:
+        return ModelConfig(network=self.network, crop=self.crop, heatmap=self.heatmap)
+
+
+def presets() -> dict[str, Path]:
+    """Returns the files of the named configs."""
+    package = Path(__file__).parent
+    # A wheel carries `configs/` inside the package; in a checkout it lies beside it.
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def load_config(
+    source: str | Path | Config = "default", overrides: Mapping[str, Any] | None = None
+) -> Config:
+    """Returns a validated config.
+
+    Args:
+        source: A preset's name, a config, or a YAML file. A file holds only what differs from
+            the preset that its `base` key names, which is `default` if left out.
+        overrides: Values by dotted key, such as `{"teacher.steps": 100}`.
+    """
+    values = source.model_dump() if isinstance(source, Config) else _read(source)
+    for key, value in (overrides or {}).items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        values = _merged(values, value)
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        where = "config" if isinstance(source, Config) else f"config {source}"
+        raise LmkjaxError(f"{where}: {describe(error)}") from None
+
+
+def describe(error: ValidationError) -> str:
+    """Returns pydantic's findings on one line, each by its dotted key."""
+    faults = []
+    for fault in error.errors():
+        key, value = ".".join(map(str, fault["loc"])), fault["input"]
+        if fault["type"] == "extra_forbidden":
+            faults.append(f"unknown key {key}")
+        else:
+            given = f" = {value!r:.60}" if isinstance(value, str | int | float) else ""
+            faults.append(f"{key}{given}: {fault['msg'].removeprefix('Value error, ')}")
+    return "; ".join(faults)
+
+
+def _read(source: str | Path) -> dict[str, Any]:
+    named = presets()
+    choices = ", ".join(named)
+    path = named.get(str(source), Path(source))
+    if not path.is_file():
+        raise LmkjaxError(f"config {source}: neither a file nor a preset ({choices})")
+    try:
+        values = yaml.safe_load(path.read_bytes()) or {}
+    except yaml.YAMLError as error:
+        raise LmkjaxError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(values, dict):
+        raise LmkjaxError(f"{path}: expected `key: value` settings")
+    base = values.pop("base", "default")
+    if base is None:
+        return values
+    if str(base) not in named:
+        raise LmkjaxError(f"{path}: base {base!r} is not a preset ({choices})")
+    return _merged(_read(base), values)
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}

@@ -1,0 +1,48 @@
+"""Training batches. The batch of a step depends on the seed and the step alone."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from jax.typing import ArrayLike
+
+from lmkjax.data.store import Crop
+
+
+class Batch(NamedTuple):
+    """Faces for one step. `slots` numbers them, so that augmentation ignores how they are split."""
+
+    canvases: ArrayLike
+    points: ArrayLike
+    slots: ArrayLike
+
+
+def batch_source(
+    pools: Sequence[tuple[Sequence[Crop], int]], seed: Sequence[int]
+) -> Callable[[int], Batch]:
+    """Returns the function from a step to its batch.
+
+    Args:
+        pools: Sets of faces, each with how many it adds to a batch. Each set is cycled through
+            in a new order every time, so it may be smaller than its share.
+        seed: The numbers from which the orders derive.
+    """
+
+    @lru_cache(maxsize=4 * len(pools))
+    def order(pool: int, epoch: int) -> np.ndarray:
+        return np.random.default_rng([*seed, pool, epoch]).permutation(len(pools[pool][0]))
+
+    def batch(step: int) -> Batch:
+        chosen = []
+        for pool, (faces, count) in enumerate(pools):
+            for position in range(step * count, (step + 1) * count):
+                epoch, place = divmod(position, len(faces))
+                chosen.append(faces[order(pool, epoch)[place]])
+        return Batch(
+            canvases=np.stack([crop.canvas for crop in chosen]),
+            points=np.stack([crop.points for crop in chosen]),
+            slots=np.arange(len(chosen), dtype=np.int32),
+        )
+
+    return batch

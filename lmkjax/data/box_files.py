@@ -1,0 +1,90 @@
+"""Files of boxes for `predict`: CSV, COCO JSON, or labels, which give boxes round their points."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from lmkjax.data.crops import points_box
+from lmkjax.data.labels import read_labels
+from lmkjax.data.records import parse_numbers
+from lmkjax.errors import LmkjaxError
+from lmkjax.storage import read_json, read_text
+
+CSV_COLUMNS = ("image", "x0", "y0", "x1", "y1")
+
+Entry = tuple[str, Sequence[float]]
+
+
+def read_boxes(path: Path, images: Sequence[Path]) -> dict[Path, np.ndarray]:
+    """Returns each image's `[N, 4]` boxes, in the file's order.
+
+    The file may name an image by a path from its own folder, from the current one, or by the end
+    of its path, so long as that fits one image alone.
+    """
+    by_place = {image.resolve(): image for image in images}
+    by_name: dict[str, list[Path]] = {}
+    for image in images:
+        by_name.setdefault(image.name, []).append(image)
+
+    def named(name: str) -> Path | None:
+        given = Path(name.replace("\\", "/"))
+        for place in (path.parent / given, given):
+            if image := by_place.get(place.resolve()):
+                return image
+        ending = given.parts
+        fits = [
+            i for i in by_name.get(given.name, ()) if i.absolute().parts[-len(ending) :] == ending
+        ]
+        if len(fits) > 1:
+            raise LmkjaxError(f"{path}: {name} fits {fits[0]} and {fits[1]}; give more of its path")
+        return fits[0] if fits else None
+
+    reader = {".csv": _read_csv, ".json": _read_coco}.get(path.suffix.lower(), _read_labels)
+    boxes: dict[Path, list[Sequence[float]]] = {image: [] for image in images}
+    for name, box in reader(path):
+        if found := named(name):
+            boxes[found].append(box)
+    if not any(boxes.values()):
+        raise LmkjaxError(f"{path}: has no box for any of the images, such as {images[0]}")
+    return {image: np.array(each).reshape(-1, 4) for image, each in boxes.items()}
+
+
+def _read_csv(path: Path) -> Iterator[Entry]:
+    reader = csv.reader(io.StringIO(read_text(path)), skipinitialspace=True)
+    rows = (row for row in reader if any(cell.strip() for cell in row))
+    try:
+        header = [cell.strip().lower() for cell in next(rows, [])]
+        if not set(CSV_COLUMNS) <= set(header):
+            raise LmkjaxError(
+                f"{path}: the first row must name the columns {','.join(CSV_COLUMNS)}, "
+                f"separated by commas, but it is {','.join(header)!r:.80}"
+            )
+        for row in rows:
+            origin = f"{path}, line {reader.line_num}"
+            if len(row) != len(header):
+                raise LmkjaxError(f"{origin}: {len(row)} cells under {len(header)} columns")
+            name, *box = (row[header.index(column)] for column in CSV_COLUMNS)
+            yield name.strip(), parse_numbers(box, origin)
+    except csv.Error as error:
+        raise LmkjaxError(f"{path}, line {reader.line_num}: {error}") from None
+
+
+def _read_coco(path: Path) -> Iterator[Entry]:
+    coco = read_json(path)
+    try:
+        names = {image["id"]: str(image["file_name"]) for image in coco["images"]}
+        for annotation in coco["annotations"]:
+            x, y, width, height = map(float, annotation["bbox"])
+            yield names[annotation["image_id"]], (x, y, x + width, y + height)
+    except (KeyError, TypeError, ValueError) as error:
+        raise LmkjaxError(
+            f"{path}: expected COCO `images` and `annotations` with a `bbox` each ({error!r:.80})"
+        ) from None
+
+
+def _read_labels(path: Path) -> Iterator[Entry]:
+    for face in read_labels(path):
+        yield str(face.image.resolve()), points_box(face.points).tolist()

@@ -1,0 +1,99 @@
+"""Finding and decoding images. Whatever was stored, the result is upright 8-bit RGB."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from lmkjax.data.folders import Paths, as_paths, walk
+from lmkjax.data.streams import chunked, map_ahead
+from lmkjax.errors import LmkjaxError
+from lmkjax.storage import PathLike
+
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".tif", ".tiff", ".bmp", ".ppm", ".pgm"}
+)
+CHUNK_IMAGES = 64
+CHUNK_PIXELS = 64_000_000
+
+ImageSource = PathLike | Image.Image | np.ndarray
+Decoded = tuple[Path, Image.Image | LmkjaxError]
+"""A file with its image, or with the reason why it has none."""
+
+
+def is_image(path: Path) -> bool:
+    """Returns whether a file is named as an image."""
+    return path.suffix.lower() in SUFFIXES
+
+
+def find_images(paths: Paths) -> list[Path]:
+    """Returns the named images and those under the named folders, once each."""
+    found: dict[Path, Path] = {}
+    for path in as_paths(paths):
+        if path.is_dir():
+            images = list(filter(is_image, walk(path)))
+            if not images:
+                raise LmkjaxError(f"{path}: no images ({', '.join(sorted(SUFFIXES))}) in it")
+        elif is_image(path) or path.exists():
+            images = [path]
+        else:
+            raise LmkjaxError(f"{path}: no such file or folder")
+        for image in images:
+            found.setdefault(image.resolve(), image)
+    return list(found.values())
+
+
+def read_image(source: ImageSource) -> Image.Image:
+    """Returns the upright RGB image of a file, a PIL image or an array of 8 or 16 bits."""
+    if isinstance(source, Image.Image):
+        return _as_rgb(ImageOps.exif_transpose(source))
+    if hasattr(source, "__array__"):
+        return _from_array(np.asarray(source))
+    try:
+        with Image.open(source) as image:
+            ImageOps.exif_transpose(image, in_place=True)
+            return _as_rgb(image)
+    except UnidentifiedImageError:
+        raise LmkjaxError(f"{source}: empty, or not an image") from None
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError, LmkjaxError) as error:
+        raise LmkjaxError(f"{source}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def stream_images(paths: Iterable[Path]) -> Iterator[list[Decoded]]:
+    """Decodes files in the background, and yields them in order in chunks of bounded memory."""
+
+    def decode(path: Path) -> Decoded:
+        try:
+            return path, read_image(path)
+        except LmkjaxError as error:
+            return path, error
+
+    def cost(decoded: Decoded) -> int:
+        _, image = decoded
+        pixels = image.width * image.height if isinstance(image, Image.Image) else 0
+        return max(pixels, CHUNK_PIXELS // CHUNK_IMAGES)
+
+    return chunked(map_ahead(decode, paths), cost, CHUNK_PIXELS)
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.format == "PPM" and image.mode == "I":  # Pillow widens these 16 bits to 32.
+        image = image.convert("I;16")
+    if image.mode.startswith(("I", "F")):
+        return _from_array(np.asarray(image))
+    if image.mode == "P":
+        image = image.convert("RGBA")
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _from_array(pixels: np.ndarray) -> Image.Image:
+    if pixels.ndim == 3 and pixels.shape[2] == 1:
+        pixels = pixels[..., 0]
+    if not (pixels.size and (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4))):
+        raise LmkjaxError(f"an image must have shape [height, width, 3], not {pixels.shape}")
+    if pixels.dtype.kind == "u" and pixels.dtype.itemsize == 2:
+        pixels = np.rint(pixels / np.float32(257)).astype(np.uint8)
+    if pixels.dtype != np.uint8:
+        raise LmkjaxError(f"pixels of type {pixels.dtype} have no fixed range; use uint8 or uint16")
+    return Image.fromarray(pixels).convert("RGB")

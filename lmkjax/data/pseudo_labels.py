@@ -1,0 +1,144 @@
+"""The pseudo-label file, and the verdicts that a sift's settings give.
+
+The file is JSON Lines: a header, then a line for every image. Only scores are held in memory.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from lmkjax.config import SiftConfig
+from lmkjax.core.schemes import Scheme
+from lmkjax.data.records import Face
+from lmkjax.errors import LmkjaxError
+from lmkjax.storage import check_format, format_tag, read_lines, write_lines
+
+KEPT = "kept"
+UNREADABLE = "unreadable"
+
+Row = dict[str, Any]
+"""An image's line: `image`, and either `error` or both views' points and the three scores."""
+
+_SCORES = ("peak", "confidence", "distance")
+_SCHEME = TypeAdapter(Scheme)
+
+
+def judge(
+    peak: np.ndarray, confidence: np.ndarray, distance: np.ndarray, config: SiftConfig
+) -> np.ndarray:
+    """Returns each image's verdict: `kept`, or why not. An unreadable image's scores are NaN."""
+    floor = -np.inf if config.min_confidence is None else config.min_confidence
+    ceiling = np.inf if config.max_distance is None else config.max_distance
+    faults = {
+        UNREADABLE: np.isnan(peak),
+        "no face": peak < config.min_peak,
+        "low confidence": confidence < floor,
+        "large distance": distance > ceiling,
+    }
+    verdicts = np.select(list(faults.values()), list(faults), KEPT).astype(object)
+
+    def ranks(badness: np.ndarray) -> np.ndarray:
+        return np.searchsorted(np.sort(badness), badness)
+
+    badness = {"confidence": -confidence, "distance": distance}
+    rank = sum(ranks(score) for name, score in badness.items() if config.by in (name, "both"))
+    order = np.argsort(rank, kind="stable")
+    passed = order[verdicts[order] == KEPT]
+    verdicts[passed[round(config.keep * np.sum(~faults[UNREADABLE])) :]] = "low rank"
+    return verdicts
+
+
+def _scores(rows: Iterable[Row]) -> np.ndarray:
+    values = (row.get(name, np.nan) for row in rows for name in _SCORES)
+    return np.fromiter(values, float).reshape(-1, len(_SCORES)).T
+
+
+@dataclass(frozen=True, eq=False)
+class PseudoLabels:
+    """A sifted set of images.
+
+    Attributes:
+        path: The file, from which `rows` and `faces` read the points.
+        scheme: The teacher's scheme.
+        config: The settings that gave the verdicts.
+        peak: Each image's mean heatmap peak.
+        confidence: Its chi-square confidence.
+        distance: The distance between its two views.
+        verdicts: `kept`, or why it was not.
+    """
+
+    path: Path
+    scheme: Scheme
+    config: SiftConfig
+    peak: np.ndarray
+    confidence: np.ndarray
+    distance: np.ndarray
+    verdicts: np.ndarray
+
+    @classmethod
+    def read(cls, path: Path, config: SiftConfig | None = None) -> "PseudoLabels":
+        """Reads a file. With other settings than its own, the verdicts are judged anew."""
+        if not path.is_file():
+            raise LmkjaxError(f"{path}: no pseudo-labels; run `lmkjax sift` first")
+        header: Any = next(read_lines(path), None)
+        check_format(header, "pseudo-labels", path)
+        try:
+            scheme, stored = _SCHEME.validate_python(header["scheme"]), SiftConfig(**header["sift"])
+            peak, confidence, distance = _scores(_rows(path))
+            verdicts = np.array([row["verdict"] for row in _rows(path)], object)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise LmkjaxError(f"{path}: damaged pseudo-labels: {error!r:.200}") from None
+        if len(verdicts) != header.get("images"):
+            raise LmkjaxError(f"{path}: has {len(verdicts)} of its {header.get('images')} images")
+        if config not in (None, stored):
+            verdicts = judge(peak, confidence, distance, config or stored)
+        return cls(path, scheme, config or stored, peak, confidence, distance, verdicts)
+
+    @classmethod
+    def write(
+        cls, path: Path, scheme: Scheme, config: SiftConfig, rows: Callable[[], Iterable[Row]]
+    ) -> "PseudoLabels":
+        """Judges scored images and writes them. `rows` streams them, and is called twice."""
+        peak, confidence, distance = _scores(rows())
+        verdicts = judge(peak, confidence, distance, config)
+        header = format_tag("pseudo-labels") | {
+            "images": len(verdicts),
+            "sift": config.model_dump(mode="json"),
+            "scheme": _SCHEME.dump_python(scheme, mode="json"),
+        }
+        judged = (row | {"verdict": v} for row, v in zip(rows(), verdicts, strict=True))
+        write_lines(path, chain([header], judged))
+        return cls(path, scheme, config, peak, confidence, distance, verdicts)
+
+    @property
+    def kept(self) -> np.ndarray:
+        """Which images are kept."""
+        return np.asarray(self.verdicts == KEPT)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many images have each verdict."""
+        verdicts, counts = np.unique(self.verdicts, return_counts=True)
+        return dict(zip(verdicts, counts.tolist(), strict=True))
+
+    def rows(self) -> Iterator[Row]:
+        """Streams the images' lines."""
+        return _rows(self.path)
+
+    def faces(self, chosen: np.ndarray) -> list[Face]:
+        """Returns the images that a mask picks, as labelled faces."""
+        views = ("points", "second_points") if self.config.average_views else ("points",)
+        return [
+            Face(Path(row["image"]), np.mean([row[view] for view in views], axis=0), row["image"])
+            for row, wanted in zip(self.rows(), chosen, strict=True)
+            if wanted
+        ]
+
+
+def _rows(path: Path) -> Iterator[Row]:
+    return islice(read_lines(path), 1, None)

@@ -1,0 +1,46 @@
+"""The record that every label reader produces."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from lmkjax.errors import LmkjaxError
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """One labelled face.
+
+    Attributes:
+        image: The image file.
+        points: `[K, 2]` in the upright image's pixels, counted from 0. A missing point is NaN.
+        origin: Where the labels were read, for messages.
+    """
+
+    image: Path
+    points: np.ndarray
+    origin: str
+
+
+def parse_numbers(fields: Sequence[str], origin: str) -> list[float]:
+    """Parses numbers as label files write them. `nan` marks a missing one."""
+    numbers = []
+    for field in fields:
+        try:
+            number = float(field)
+        except ValueError:
+            number = math.inf
+        if abs(number) > 1e9:
+            hint = "; use a decimal point, and no comma" if "," in field else ""
+            raise LmkjaxError(f"{origin}: {field!r:.40} is not a coordinate{hint}")
+        numbers.append(number)
+    return numbers
+
+
+def as_points(numbers: Sequence[float]) -> np.ndarray:
+    """Returns `x, y, x, y, ...` as `[K, 2]`. A point that lacks either coordinate is missing."""
+    points = np.array(numbers, dtype=np.float64).reshape(-1, 2)
+    return np.where(np.isnan(points).any(axis=1, keepdims=True), np.nan, points)

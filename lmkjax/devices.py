@@ -1,0 +1,57 @@
+"""Maps pure per-device functions over the devices, and picks their precision."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.typing import DTypeLike
+
+AXIS = "devices"
+"""The name under which steps reach the other devices, as in `lax.pmean(x, AXIS)`."""
+
+Tree = TypeVar("Tree")
+
+
+def compute_dtype(precision: str) -> DTypeLike:
+    """Returns the type of the activations. On a CPU, bfloat16 convolutions are no faster."""
+    if precision == "auto":
+        precision = "float32" if jax.default_backend() == "cpu" else "bfloat16"
+    return jnp.dtype(precision)
+
+
+def device_count(batch_size: int) -> int:
+    """Returns the most local devices that share a batch evenly."""
+    return max(n for n in range(1, jax.local_device_count() + 1) if batch_size % n == 0)
+
+
+def replicate(tree: Tree, count: int) -> Tree:
+    """Puts a copy of a tree on each of `count` devices. Its arrays keep their shapes."""
+    mesh = Mesh(np.array(jax.local_devices()[:count]), (AXIS,))
+    return jax.device_put(tree, NamedSharding(mesh, PartitionSpec()))
+
+
+def _split(batch: Tree, count: int) -> Tree:
+    return jax.tree.map(lambda x: x.reshape(count, -1, *x.shape[1:]), batch)
+
+
+def map_step(step: Callable[..., Any], count: int) -> Callable[..., Any]:
+    """Maps `step(state, batch, controls)` over devices, each with its share of the batch.
+
+    The state is donated. What the step returns must be the same on every device.
+    """
+    mapped = jax.pmap(step, AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0)
+    return lambda state, batch, controls: mapped(state, _split(batch, count), controls)
+
+
+def map_batch(function: Callable[..., Any], count: int) -> Callable[..., Any]:
+    """Maps `function(shared, batch)` over devices, and joins its results as NumPy arrays."""
+    mapped = jax.pmap(function, AXIS, in_axes=(None, 0))
+
+    def joined(shared: Any, batch: Any) -> Any:
+        results = mapped(shared, _split(batch, count))
+        return jax.tree.map(lambda x: np.asarray(x).reshape(-1, *x.shape[2:]), results)
+
+    return joined

@@ -1,0 +1,1 @@
+"""Trained models: their file, and getting points from them."""

@@ -1,0 +1,66 @@
+"""The model file: weights in safetensors, and all else as JSON in its metadata."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import safetensors.numpy
+from flax.traverse_util import flatten_dict, unflatten_dict
+from pydantic import BaseModel, ValidationError
+
+from lmkjax.config import ModelConfig, describe
+from lmkjax.core.schemes import Scheme
+from lmkjax.errors import LmkjaxError
+from lmkjax.inference.forward import initial_variables, network_for
+from lmkjax.inference.model import Model
+from lmkjax.storage import PathLike, atomic_write, check_format, format_tag
+
+FILE_NAME = "model.safetensors"
+
+
+class _Header(BaseModel):
+    scheme: Scheme
+    config: ModelConfig
+    terms: str
+    training: dict[str, Any]
+
+
+def save(model: Model, path: PathLike) -> None:
+    """Writes a model file atomically."""
+    header = _Header(
+        scheme=model.scheme, config=model.config, terms=model.terms, training=dict(model.training)
+    )
+    weights = flatten_dict(dict(model.variables), sep="/")
+    tensors = {name: np.ascontiguousarray(value) for name, value in weights.items()}
+    tensors["seen"] = np.array(sorted(int(digest, 16) for digest in model.seen), np.uint64)
+    metadata = {"lmkjax": json.dumps(format_tag("model") | header.model_dump(mode="json"))}
+    with atomic_write(Path(path), "wb") as file:
+        file.write(safetensors.numpy.save(tensors, metadata))
+
+
+def load(path: PathLike) -> Model:
+    """Reads a model file, or the delivered model of a run's folder."""
+    path = Path(path)
+    if path.is_dir():
+        path /= FILE_NAME
+    if not path.is_file():
+        raise LmkjaxError(f"{path}: no such model file")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            fields = json.loads((file.metadata() or {}).get("lmkjax", "null"))
+            check_format(fields, "model", path)
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        header = _Header.model_validate(fields)
+    except (safetensors.SafetensorError, json.JSONDecodeError, OSError) as error:
+        raise LmkjaxError(f"{path}: damaged, or not a model file: {error}") from None
+    except ValidationError as error:
+        raise LmkjaxError(f"{path}: damaged model file: {describe(error)}") from None
+    seen = frozenset(f"{int(digest):016x}" for digest in tensors.pop("seen", ()))
+    variables = unflatten_dict(tensors, sep="/")
+    network = network_for(header.config, len(header.scheme))
+    expected = jax.eval_shape(lambda: initial_variables(network, jax.random.key(0)))
+    if jax.tree.map(np.shape, variables) != jax.tree.map(np.shape, expected):
+        raise LmkjaxError(f"{path}: damaged model file: the weights do not fit its network")
+    return Model(variables, header.scheme, header.config, header.terms, header.training, seen)

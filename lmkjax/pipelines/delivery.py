@@ -1,0 +1,109 @@
+"""The end of a run: choosing between teacher and student, and writing the model and report."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from lmkjax.data.pseudo_labels import PseudoLabels
+from lmkjax.inference.model import Model
+from lmkjax.inference.model_file import save
+from lmkjax.inference.scoring import Score, crop_errors, predict_crops, summarise
+from lmkjax.pipelines.labelled import Labelled
+from lmkjax.pipelines.run import Run
+from lmkjax.report.page import Findings, write_report
+from lmkjax.storage import format_tag, read_json, read_lines, write_json
+from lmkjax.training.loop import METRICS_FILE
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a run ended.
+
+    Attributes:
+        delivered: `teacher` or `student`.
+        verdict: Why that one, in a sentence.
+        scores: The held-out score of each model and of the mean shape; empty if no face was held
+            out. These faces chose the model, so quote a test set for an unbiased figure.
+        model: The delivered model's file.
+        report: The report's file.
+    """
+
+    delivered: str
+    verdict: str
+    scores: dict[str, Score]
+    model: Path
+    report: Path
+
+
+_RESULT = TypeAdapter(Result)
+
+
+def deliver(
+    run: Run, data: Labelled, stages: Mapping[Path, Model], sifted: PseudoLabels | None
+) -> Result:
+    """Delivers the better of the stages' models, given by their folders, the teacher first."""
+    models = {folder.name: model for folder, model in stages.items()}
+    if run.result.exists():
+        stored = read_json(run.result)
+        # A run without a student may gain one later, and is then delivered again.
+        if stored["models"] == list(models) and run.model.exists() and run.report.exists():
+            logger.info("%s is finished already; nothing was changed.", run.folder)
+            return _RESULT.validate_python(stored | {"model": run.model, "report": run.report})
+
+    predictions = {}
+    if data.held_out:
+        predictions = {name: predict_crops(model, data.held_out) for name, model in models.items()}
+        predictions["mean shape"] = np.stack([_mean_shape(data)] * len(data.held_out))
+    errors = {
+        name: crop_errors(models["teacher"], data.held_out, prediction)
+        for name, prediction in predictions.items()
+    }
+    scores = {name: summarise(each) for name, each in errors.items()}
+    delivered, verdict = choose(list(models), scores)
+
+    save(models[delivered], run.model)
+    findings = Findings(
+        verdict=verdict,
+        model=models[delivered],
+        training_faces=len(data.training),
+        held_out=data.held_out,
+        prediction=predictions.get(delivered),
+        errors={name: each[scores[name].normaliser] for name, each in errors.items()},
+        delivered=delivered,
+        scores=scores,
+        journals={folder.name: list(read_lines(folder / METRICS_FILE)) for folder in stages},
+        sifted=sifted,
+    )
+    write_report(run.report, findings)
+    result = Result(delivered, verdict, scores, run.model, run.report)
+    fields = _RESULT.dump_python(result, mode="json", exclude={"model", "report"})
+    write_json(run.result, format_tag("run") | {"models": list(models), **fields})
+    return result
+
+
+def choose(models: list[str], scores: Mapping[str, Score]) -> tuple[str, str]:
+    """Returns the name of the model to deliver, and the verdict."""
+    alone = "" if "student" in models else " There were no unlabelled images to train a student on."
+    if not scores:
+        return models[-1], (
+            f"Delivered the {models[-1]}, unscored: there were too few labels to hold any out, "
+            f"so its accuracy is unknown.{alone}"
+        )
+    best = min(models, key=lambda name: scores[name].nme)
+    score = scores[best]
+    others = [f"{other.nme:.2f}% for the {name}" for name, other in scores.items() if name != best]
+    return best, (
+        f"Delivered the {best}: NME by {score.normaliser} {score.nme:.2f}% on {score.faces} "
+        f"held-out faces, against {' and '.join(others)}.{alone}"
+    )
+
+
+def _mean_shape(data: Labelled) -> np.ndarray:
+    points = np.ma.masked_invalid([crop.points for crop in data.training])
+    return np.asarray(points.mean(axis=0).filled(points.mean()), np.float32)

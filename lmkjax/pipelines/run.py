@@ -1,0 +1,80 @@
+"""A run's folder: where things lie in it, and the guards that keep it from being overwritten."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from flax.traverse_util import flatten_dict
+
+from lmkjax.errors import LmkjaxError
+from lmkjax.inference.model_file import FILE_NAME
+from lmkjax.storage import PathLike, check_format, format_tag, read_json, write_json
+
+RECIPE_FILE = "recipe.json"
+
+
+class Run:
+    """The paths of a run."""
+
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder)
+        self.teacher = self.folder / "teacher"
+        self.sift = self.folder / "sift"
+        self.student = self.folder / "student"
+        self.pseudo_labels = self.sift / "pseudo_labels.jsonl"
+        self.model = self.folder / FILE_NAME
+        self.report = self.folder / "report.html"
+        self.result = self.folder / "result.json"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other processes out, and refuses a folder with a model that no run put there."""
+        if self.folder.is_file():
+            raise LmkjaxError(f"{self.folder}: a file, but --out is a folder")
+        if not any((stage / RECIPE_FILE).exists() for stage in (self.teacher, self.student)):
+            for path in filter(Path.exists, (self.model, self.report, self.result)):
+                raise LmkjaxError(f"{path}: would be overwritten; give another --out")
+        try:
+            with FileLock(self.folder / ".lock", timeout=0):
+                yield
+        except Timeout:
+            raise LmkjaxError(f"{self.folder}: another lmkjax is working in it") from None
+
+
+def claim(folder: Path, recipe: Mapping[str, Any], **notes: Any) -> None:
+    """Records what a folder's contents are made from, or checks that it is the same as before.
+
+    `notes` are stored beside the recipe, and not compared.
+    """
+    if not (folder / RECIPE_FILE).exists():
+        write_json(folder / RECIPE_FILE, format_tag("run") | {"recipe": recipe, **notes})
+        return
+    before, now = (flatten_dict(dict(r), sep=".") for r in (read_record(folder)["recipe"], recipe))
+    changes = [
+        f"other {key.removeprefix('inputs.')}"
+        if key.startswith("inputs.")
+        else f"{key} = {before[key]}, not {now[key]}"
+        for key in now
+        if key in before and before[key] != now[key]
+    ]
+    if changes:
+        raise LmkjaxError(
+            f"{folder} holds a run with {'; '.join(changes[:4])}. "
+            "Nothing was overwritten; give another --out"
+        )
+
+
+def claim_stage(folder: Path, recipe: Mapping[str, Any], **notes: Any) -> None:
+    """As `claim`, for a folder that must hold nothing but the stage's own files."""
+    if not (folder / RECIPE_FILE).exists() and any(folder.glob("[!.]*")):
+        raise LmkjaxError(f"{folder}: holds files that are not of this run; give another --out")
+    claim(folder, recipe, **notes)
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    """Returns what `claim` stored in a folder."""
+    record = read_json(folder / RECIPE_FILE)
+    check_format(record, "run", folder / RECIPE_FILE)
+    return dict(record)

@@ -1,0 +1,124 @@
+"""Steps 2 and 3: the teacher labels the unlabelled images, and two scores sift them."""
+
+import logging
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+
+from PIL import Image
+
+from lmkjax.config import Config
+from lmkjax.data.folders import Paths, as_paths
+from lmkjax.data.images import Decoded, find_images, stream_images
+from lmkjax.data.pseudo_labels import UNREADABLE, PseudoLabels, Row
+from lmkjax.errors import LmkjaxError
+from lmkjax.inference.model import Model
+from lmkjax.inference.model_file import load
+from lmkjax.inference.two_views import two_views
+from lmkjax.pipelines.run import Run, claim_stage
+from lmkjax.pipelines.settings import ConfigSource, Overrides, later_config
+from lmkjax.progress import progress_bar
+from lmkjax.storage import PathLike, append_line, digest, read_lines, write_lines
+
+logger = logging.getLogger(__name__)
+
+
+def sift(
+    unlabelled: Paths | None = None,
+    *,
+    out: PathLike,
+    model: PathLike | None = None,
+    config: ConfigSource | None = None,
+    overrides: Overrides | None = None,
+) -> PseudoLabels:
+    """Labels, scores and judges images into `out/sift`, or carries on with that.
+
+    Args:
+        unlabelled: Images and folders of them, one face an image. Left out, the images that were
+            scored before are judged again, with no pass of the network.
+        out: The run's folder.
+        model: The teacher, if it is not the run's own.
+        config: A preset's name, a YAML file or a `Config`; by default the teacher's.
+        overrides: Config values by dotted key, such as `{"sift.keep": 0.5}`.
+    """
+    run = Run(out)
+    teacher = load(model or run.teacher)
+    settings = later_config(config, overrides, teacher)
+    images = find_images(as_paths(unlabelled))
+    with run.locked():
+        if images:
+            return sift_stage(run, teacher, images, settings)
+        return _announced(_judge_again(run, settings))
+
+
+def images_digest(images: Sequence[Path]) -> str:
+    """Returns a hash of the files' places and sizes."""
+    sizes = [path.stat().st_size if path.exists() else 0 for path in images]
+    return digest(ascii([[str(path.resolve()) for path in images], sizes]).encode())
+
+
+def sift_stage(run: Run, teacher: Model, images: Sequence[Path], config: Config) -> PseudoLabels:
+    """Returns the run's pseudo-labels, scoring the images that are left."""
+    inputs = {"teacher": teacher.digest, "unlabelled images": images_digest(images)}
+    claim_stage(
+        run.sift, {"seed": config.seed, "augment.mirror": config.augment.mirror, "inputs": inputs}
+    )
+    if run.pseudo_labels.exists():
+        return _announced(_judge_again(run, config))
+
+    # A line of the journal is a whole chunk, so a resumed sift forms the same batches.
+    journal = run.sift / "scores.partial.jsonl"
+    write_lines(journal, read_lines(journal))
+    done = sum(map(len, read_lines(journal)))
+    logger.info("sift: scoring %d images", len(images) - done)
+    with progress_bar("sift", len(images), done) as advance:
+        for chunk in stream_images(images[done:]):
+            append_line(journal, _score(teacher, chunk, done, config))
+            done += len(chunk)
+            advance(len(chunk))
+    labels = PseudoLabels.write(
+        run.pseudo_labels,
+        teacher.scheme,
+        config.sift,
+        lambda: chain.from_iterable(read_lines(journal)),
+    )
+    journal.unlink()
+    return _announced(labels)
+
+
+def _score(teacher: Model, chunk: Sequence[Decoded], first: int, config: Config) -> list[Row]:
+    rows: list[Row] = [{"image": str(path.absolute())} for path, _ in chunk]
+    images: dict[int, Image.Image] = {}
+    for index, (_, image) in enumerate(chunk):
+        if isinstance(image, LmkjaxError):
+            logger.warning("Skipped %s", image)
+            rows[index]["error"] = str(image)
+        else:
+            images[index] = image
+    if images:
+        seeds = [(config.seed, first + index) for index in images]
+        views = two_views(teacher, list(images.values()), seeds, config.augment.mirror)
+        for name, values in views._asdict().items():
+            rounded = values.astype(float).round(3 if values.ndim > 1 else 6).tolist()
+            for index, value in zip(images, rounded, strict=True):
+                rows[index][name] = value
+    return rows
+
+
+def _judge_again(run: Run, config: Config) -> PseudoLabels:
+    labels = PseudoLabels.read(run.pseudo_labels)
+    if labels.config == config.sift:
+        return labels
+    if run.student.exists():
+        raise LmkjaxError(
+            f"{run.folder} has a student of the present verdicts. For other ones, use "
+            f"`lmkjax train-student --from {run.folder} --out NEW --set sift.KEY=VALUE`"
+        )
+    return PseudoLabels.write(labels.path, labels.scheme, config.sift, labels.rows)
+
+
+def _announced(labels: PseudoLabels) -> PseudoLabels:
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in labels.counts.items())
+    level = logging.WARNING if UNREADABLE in labels.counts else logging.INFO
+    logger.log(level, "sift: %s, in %s", counts, labels.path)
+    return labels

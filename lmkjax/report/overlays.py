@@ -1,0 +1,42 @@
+"""Drawing points on images."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from lmkjax.core.schemes import Scheme
+from lmkjax.data import crops
+
+LINE = (255, 255, 255)
+SURE = np.array([40, 230, 120])
+UNSURE = np.array([255, 60, 50])
+
+
+def draw_points(
+    image: Image.Image, points: np.ndarray, scheme: Scheme, confidence: np.ndarray | None = None
+) -> None:
+    """Draws one face on an image: lines, and dots from red (unsure) to green. Gaps stay empty."""
+    pen = ImageDraw.Draw(image)
+    box = crops.points_box(points)
+    radius = max((box[2:] - box[:2]).max() / 110, 1.5)
+    # Pillow draws a coordinate in the pixel that holds it, counting from the pixel's edge.
+    points = points + 0.5
+    for segment in points[scheme.segments]:
+        if np.isfinite(segment).all():
+            pen.line(segment.ravel().tolist(), LINE, max(round(radius / 3), 1))
+    sureness = np.ones(len(points)) if confidence is None else np.clip(confidence / 0.7, 0, 1)
+    for point, share in zip(points, sureness, strict=True):
+        if np.isfinite(point).all():
+            colour = (UNSURE + share * (SURE - UNSURE)).astype(int)
+            pen.circle(point.tolist(), radius, tuple(colour.tolist()))
+
+
+def portrait(
+    image: Image.Image, points: np.ndarray, scheme: Scheme, size: int = 176
+) -> Image.Image:
+    """Returns a square close-up of a face with its points drawn."""
+    box = crops.points_box(points)
+    side = max(1.5 * (box[2:] - box[:2]).max(), min(image.size) / 4)
+    window = np.array([*(box[:2] + box[2:]) / 2, side])
+    large = Image.fromarray(crops.cut(image, window, 2 * size))
+    draw_points(large, crops.to_crop(points, window, 2 * size), scheme)
+    return large.reduce(2)

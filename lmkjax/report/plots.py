@@ -1,0 +1,62 @@
+"""The report's plots. They use no global Matplotlib state."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from lmkjax.data.pseudo_labels import PseudoLabels
+
+COLOURS = {"teacher": "#d9822b", "student": "#2b6fd9", "mean shape": "#8a8f98"}
+MAX_DOTS = 5000
+
+Journals = Mapping[str, Sequence[Mapping[str, Any]]]
+
+
+def _axes(x: str, y: str) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(4.8, 3.2), dpi=160, layout="constrained")
+    axes = figure.subplots()
+    axes.set(xlabel=x, ylabel=y)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    return figure, axes
+
+
+def training_curve(journals: Journals, key: str, label: str) -> Figure:
+    """Plots one metric of the stages, end to end."""
+    figure, axes = _axes("step", label)
+    offset = 0
+    for stage, lines in journals.items():
+        steps, values = np.array([(x["step"], x[key]) for x in lines if key in x]).reshape(-1, 2).T
+        marker = "o" if len(steps) < 12 else ""
+        axes.plot(steps + offset, values, color=COLOURS[stage], marker=marker, ms=3, label=stage)
+        offset += lines[-1]["step"] if lines else 0
+    axes.legend(frameon=False)
+    return figure
+
+
+def error_curve(errors: Mapping[str, np.ndarray], label: str) -> Figure:
+    """Plots the share of faces at or below each error."""
+    figure, axes = _axes(label, "held-out faces (%)")
+    for name, each in errors.items():
+        axes.ecdf(100 * each[np.isfinite(each)], color=COLOURS[name], label=name)
+    reach = max(150 * float(np.nanpercentile(errors["teacher"], 90)), 10.0)
+    axes.set_xlim(0, reach)
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.0f}")
+    axes.legend(frameon=False)
+    return figure
+
+
+def sift_scores(labels: PseudoLabels) -> Figure:
+    """Plots the two scores of the unlabelled images, by verdict."""
+    figure, axes = _axes("chi-square confidence (higher is better)", "distance (lower is better)")
+    shown = np.arange(len(labels.kept)) % (len(labels.kept) // MAX_DOTS + 1) == 0
+    groups = [("rejected", ~labels.kept, "#d94a3d"), ("kept", labels.kept, "#2a9d5c")]
+    for name, chosen, colour in groups:
+        x, y = labels.confidence[chosen & shown], labels.distance[chosen & shown]
+        axes.scatter(x, np.maximum(y, 1e-4), s=4, alpha=0.5, lw=0, color=colour, label=name)
+    axes.set_yscale("log")
+    axes.legend(frameon=False, markerscale=3)
+    return figure

@@ -1,0 +1,111 @@
+"""Files that survive a crash, and the versions of their formats."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from lmkjax.errors import LmkjaxError
+
+PathLike = str | os.PathLike[str]
+
+FORMAT_VERSIONS = {"model": 1, "pseudo-labels": 1, "checkpoint": 1, "run": 1}
+"""The version in which each kind of file is written. A rise needs a tested migration."""
+
+
+def format_tag(kind: str) -> dict[str, Any]:
+    """Returns the fields that mark a file's kind and version."""
+    return {"format": f"lmkjax {kind}", "format_version": FORMAT_VERSIONS[kind]}
+
+
+def check_format(header: object, kind: str, path: Path) -> None:
+    """Refuses a file whose header is of another kind, or of a later version."""
+    tag = format_tag(kind)
+    if not isinstance(header, Mapping) or header.get("format") != tag["format"]:
+        raise LmkjaxError(f"{path}: not an lmkjax {kind} file")
+    if header.get("format_version") != tag["format_version"]:
+        raise LmkjaxError(
+            f"{path}: {kind} format version {header.get('format_version')}, but this lmkjax "
+            f"reads version {tag['format_version']}; upgrade lmkjax"
+        )
+
+
+@contextmanager
+def atomic_write(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
+    """Opens a file that replaces `path` only once it is whole and on the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.draft")
+    text: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
+    try:
+        with draft.open(mode, **({} if "b" in mode else text)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise LmkjaxError(f"{path}: cannot write: {error.strerror or error}") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_text(path: Path) -> str:
+    """Reads a UTF-8 file, with or without a byte-order mark."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise LmkjaxError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise LmkjaxError(f"{path}: {error.strerror}") from None
+
+
+def read_json(path: Path) -> Any:
+    """Reads a JSON file."""
+    try:
+        return json.loads(read_text(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise LmkjaxError(f"{path}: not valid JSON: {error}") from None
+
+
+def write_json(path: Path, value: object) -> None:
+    """Writes a JSON file atomically."""
+    with atomic_write(path) as file:
+        print(json.dumps(value, indent=2), file=file)
+
+
+def append_line(path: Path, value: object) -> None:
+    """Adds a value to a JSON Lines journal."""
+    try:
+        with path.open("a", encoding="utf-8") as file:
+            print(json.dumps(value), file=file)
+    except OSError as error:
+        raise LmkjaxError(f"{path}: cannot write: {error.strerror}") from error
+
+
+def read_lines(path: Path) -> Iterator[Any]:
+    """Yields the values of a JSON Lines file, less a last line that a crash cut short."""
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                yield json.loads(line)
+            except ValueError:
+                if line.endswith(b"\n"):
+                    raise LmkjaxError(f"{path}, line {number}: not valid JSON") from None
+
+
+def write_lines(path: Path, values: Iterator[Any]) -> None:
+    """Writes a JSON Lines file atomically. The values may stream from the file itself."""
+    with atomic_write(path) as file:
+        file.writelines(json.dumps(value) + "\n" for value in values)
+
+
+def digest(*parts: bytes) -> str:
+    """Returns a short hash, by which inputs are recognised."""
+    state = hashlib.sha256()
+    for part in parts:
+        state.update(part)
+    return state.hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Steps, the one loop that runs them, and its checkpoints."""

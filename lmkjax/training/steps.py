@@ -1,0 +1,99 @@
+"""The hourglass's training step: a pure function of one device's share of a batch."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from lmkjax import devices
+from lmkjax.config import (
+    STRIDE,
+    AugmentConfig,
+    Config,
+    LossConfig,
+    ModelConfig,
+    OptimiserConfig,
+)
+from lmkjax.core.augment import augment
+from lmkjax.core.geometry import rescale
+from lmkjax.core.heatmaps import encode
+from lmkjax.core.losses import heatmap_loss
+from lmkjax.core.schemes import Scheme
+from lmkjax.data.batches import Batch
+from lmkjax.inference.forward import Variables, network_for
+from lmkjax.training.optimisers import update_rule
+
+
+class TrainState(NamedTuple):
+    """All that a step changes. `average` follows `variables`, and is what gets delivered."""
+
+    variables: Variables
+    average: Variables
+    optimiser: optax.OptState
+
+
+class Controls(NamedTuple):
+    """The numbers that differ from step to step. `seed` is the run's, the stage's and the step."""
+
+    seed: ArrayLike
+    learning_rate: ArrayLike
+    averaging_rate: ArrayLike
+
+
+@dataclass(frozen=True)
+class HeatmapStep:
+    """Augments, draws the targets and takes one step. Equal steps share their compilation."""
+
+    scheme: Scheme
+    model: ModelConfig
+    augment: AugmentConfig
+    loss: LossConfig
+    optimiser: OptimiserConfig
+    precision: str
+
+    @classmethod
+    def of(cls, config: Config, scheme: Scheme) -> "HeatmapStep":
+        precision = config.runtime.precision
+        return cls(scheme, config.model, config.augment, config.loss, config.optimiser, precision)
+
+    def initial_state(self, variables: Variables) -> TrainState:
+        """Returns the state from which training starts."""
+        optimiser = update_rule(self.optimiser).init(variables["params"])
+        return TrainState(variables, variables, optimiser)
+
+    def example(self, key: Array, canvas: Array, points: Array) -> tuple[Array, Array, Array]:
+        """Returns one face's augmented image, its target maps, and which of them are known."""
+        network = self.model.network
+        image, points = augment(key, canvas, points, self.scheme, network.input_size, self.augment)
+        cells = rescale(points, 1 / STRIDE)
+        return image, *encode(cells, self.scheme, network.map_size, self.model.heatmap)
+
+    def __call__(
+        self, state: TrainState, batch: Batch, controls: Controls
+    ) -> tuple[TrainState, dict[str, Array]]:
+        key = jax.random.key(0)
+        for number in jnp.asarray(controls.seed):
+            key = jax.random.fold_in(key, number)
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, batch.slots)
+        images, targets, known = jax.vmap(self.example)(keys, batch.canvases, batch.points)
+        network = network_for(self.model, len(self.scheme), self.precision)
+        network = network.clone(axis_name=devices.AXIS)
+
+        def objective(params: Any) -> tuple[Array, Any]:
+            variables = {**state.variables, "params": params}
+            stacks, statistics = network.apply(variables, images, train=True, mutable="batch_stats")
+            losses = jax.vmap(heatmap_loss, (1, 0, 0, None))(stacks, targets, known, self.loss)
+            return losses.mean(), statistics
+
+        params = state.variables["params"]
+        (loss, statistics), gradients = jax.value_and_grad(objective, has_aux=True)(params)
+        loss, gradients = lax.pmean((loss, gradients), devices.AXIS)
+        updates, optimiser = update_rule(self.optimiser).update(gradients, state.optimiser, params)
+        params = optax.apply_updates(params, optax.tree.scale(controls.learning_rate, updates))
+        variables = {**statistics, "params": params}
+        average = optax.incremental_update(variables, state.average, controls.averaging_rate)
+        return TrainState(variables, average, optimiser), {"loss": loss}
