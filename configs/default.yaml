@@ -42,7 +42,7 @@ optimiser:
 
 teacher:
   epochs: 60
-  step_limits: [1500, 10000]
+  step_limits: [1500, 6000]
   steps: null
   learning_rate: 0.015
   warmup: 0.03
@@ -50,20 +50,21 @@ teacher:
 
 sift:
   by: both
-  keep: 0.8
+  keep: 0.9
   min_confidence: null
-  max_distance: null
-  min_peak: 0.3
+  max_distance: 1.0
+  min_peak: 0.6
   average_views: true
 
 student:
   epochs: 20
-  step_limits: [1500, 12000]
+  step_limits: [2000, 12000]
   steps: null
-  learning_rate: 0.015
+  learning_rate: 0.01
   warmup: 0.03
   drops: null
   labelled_share: 0.5
+  labels_last: 0.3
 
 validation:
   share: 0.1

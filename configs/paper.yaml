@@ -64,6 +64,7 @@ student:
   warmup: 0.0
   drops: [30, 50]
   labelled_share: null
+  labels_last: 0.0
 
 validation:
   share: 0.1

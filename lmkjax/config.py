@@ -138,6 +138,8 @@ class StudentConfig(ScheduleConfig):
 
     labelled_share: Annotated[float, Field(gt=0, lt=1)] | None
     """Share of each batch that has true labels. Without it, all faces are drawn alike."""
+    labels_last: Fraction
+    """Share of the steps, at the end, that use true labels alone."""
 
 
 class SiftConfig(Settings):
@@ -152,7 +154,7 @@ class SiftConfig(Settings):
     max_distance: NonNegative | None
     """Reject images whose two views disagree by more."""
     min_peak: Share
-    """Reject images whose maps peak lower on average: they show no face."""
+    """Reject as faceless what peaks below this share of the images' 90th percentile."""
     average_views: bool
     """Label with the mean of both views, or with the first alone."""
 

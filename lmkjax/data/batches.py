@@ -2,20 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from jax.typing import ArrayLike
 
 from lmkjax.data.store import Crop
 
 
 class Batch(NamedTuple):
-    """Faces for one step. `slots` numbers them, so that augmentation ignores how they are split."""
+    """The faces of one step, on the host or on a device.
 
-    canvases: ArrayLike
-    points: ArrayLike
-    slots: ArrayLike
+    Attributes:
+        canvases: `[N, side, side, 3]` in uint8.
+        points: `[N, K, 2]` in the canvases' pixels.
+        slots: `[N]`, each face's place in the whole batch, from which its augmentation derives.
+    """
+
+    canvases: Any
+    points: Any
+    slots: Any
 
 
 def batch_source(

@@ -78,5 +78,6 @@ def cut(image: Image.Image, window: np.ndarray, size: int, border: int = 0) -> n
             min(left + x1 * step, image.width),
             min(top + y1 * step, image.height),
         )
-        crop[y0:y1, x0:x1] = image.resize((x1 - x0, y1 - y0), Image.Resampling.BICUBIC, source)
+        part = image.resize((x1 - x0, y1 - y0), Image.Resampling.BICUBIC, source)
+        crop[y0:y1, x0:x1] = np.asarray(part)
     return crop

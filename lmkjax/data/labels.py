@@ -14,7 +14,7 @@ from lmkjax.errors import LmkjaxError, listing
 
 logger = logging.getLogger(__name__)
 
-MAX_ASYMMETRY = 0.2
+MIN_SYMMETRY = 0.85
 
 
 def read_labels(paths: Paths) -> list[Face]:
@@ -44,7 +44,7 @@ def choose_scheme(faces: Sequence[Face]) -> Scheme:
     count = len(faces[0].points)
     for scheme in (IBUG_68, WFLW_98):
         if len(scheme) == count:
-            if _asymmetry(faces, scheme) < MAX_ASYMMETRY:
+            if _symmetry(faces, scheme) > MIN_SYMMETRY:
                 return scheme
             logger.warning("The %d points are not in the order of %s.", count, scheme.name)
     return numbered(count)
@@ -73,17 +73,13 @@ def _read(path: Path) -> list[Face]:
     return wflw.read_faces(lists[0])
 
 
-def _asymmetry(faces: Sequence[Face], scheme: Scheme) -> float:
-    """Returns how badly a typical face fits itself with its mirror pairs swapped, from 0 to 1.
+def _symmetry(faces: Sequence[Face], scheme: Scheme) -> float:
+    """Returns how parallel the lines between mirror partners are on a typical face, from 0 to 1.
 
-    The fit is affine, so that it allows for a face that is turned.
+    On a symmetric subject they are parallel from any point of view.
     """
-    misfits = []
-    for face in faces[:: len(faces) // 200 + 1]:
-        both = np.hstack([face.points, face.points[scheme.mirror_order]])
-        both = both[np.isfinite(both).all(axis=1)]
-        if len(both) > 8:
-            shape, swapped = np.hsplit(both - both.mean(axis=0), 2)
-            misfit = swapped @ np.linalg.lstsq(swapped, shape)[0] - shape
-            misfits.append(np.linalg.norm(misfit) / (np.linalg.norm(shape) + 1e-9))
-    return float(np.median(misfits)) if misfits else 1.0
+    points = np.stack([face.points @ [1, 1j] for face in faces])
+    across = np.nan_to_num(points - points[:, scheme.mirror_order])
+    # Squaring doubles the angles, so that opposite directions agree.
+    parallel = np.abs((across**2).sum(axis=1)) / ((np.abs(across) ** 2).sum(axis=1) + 1e-12)
+    return float(np.median(parallel))

@@ -34,9 +34,11 @@ def judge(
     """Returns each image's verdict: `kept`, or why not. An unreadable image's scores are NaN."""
     floor = -np.inf if config.min_confidence is None else config.min_confidence
     ceiling = np.inf if config.max_distance is None else config.max_distance
+    # How high a face peaks depends on the teacher, so the better images set the standard.
+    good_peak = np.percentile(peak[peak > 0], 90) if (peak > 0).any() else 1.0
     faults = {
         UNREADABLE: np.isnan(peak),
-        "no face": peak < config.min_peak,
+        "no face": peak < config.min_peak * good_peak,
         "low confidence": confidence < floor,
         "large distance": distance > ceiling,
     }

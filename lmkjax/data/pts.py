@@ -34,7 +34,7 @@ def read_points(path: Path) -> np.ndarray:
         raise LmkjaxError(f"{path}: no points in it")
     if declared not in (None, str(count)):
         raise LmkjaxError(
-            f"{path}: n_points is {declared}, but it has {count}; write a missing point as `nan nan`"
+            f"{path}: n_points is {declared}, but it has {count}; a missing point is `nan nan`"
         )
     if "{" in text and "}" not in text:
         raise LmkjaxError(f"{path}: cut short: no closing brace")

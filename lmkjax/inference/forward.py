@@ -1,5 +1,6 @@
 """The compiled pass from crops to points, at a few fixed batch sizes."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -50,10 +51,12 @@ def answer(config: ModelConfig, points: int, variables: Variables, crops: Array)
     stacks: Any = network_for(config, points).apply(variables, crops / 255)
     maps = stacks[-1, ..., :-1]
     heatmap = config.heatmap
+    # The paper's 7x7 template ends at 1.7 sigma. Cells further out, near zero, would swamp the sum.
+    radius = min(heatmap.radius, math.ceil(1.7 * heatmap.sigma))
     return Answers(
         points=rescale(jax.vmap(lambda face: decode(face, heatmap))(maps), float(STRIDE)),
         peaks=jnp.clip(maps.max(axis=(1, 2)), 0.0, 1.0),
-        confidence=chi_square_confidence(maps, sigma=heatmap.sigma, radius=heatmap.radius),
+        confidence=chi_square_confidence(maps, sigma=heatmap.sigma, radius=radius),
     )
 
 

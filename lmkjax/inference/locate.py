@@ -12,12 +12,14 @@ from lmkjax.inference.forward import Answers
 
 SEARCH_SIDES = (0.75, 0.5, 1.15)
 """The windows tried in turn on an image without a box, as shares of its longer side."""
-FOUND_PEAK = 0.5
+FOUND_PEAK = 0.65
 """The mean peak at which the search stops."""
 MAX_RECROPS = 3
 MAX_SHIFT = 0.03
 MAX_ZOOM = 1.08
 """A window fits its points if theirs is shifted and zoomed from it by no more than these."""
+STRAY = 0.5
+"""How far from the fitted mean shape a point is a stray, in that shape's RMS radii."""
 
 
 class Located(NamedTuple):
@@ -32,6 +34,7 @@ class Located(NamedTuple):
 def locate(
     run: Callable[[Sequence[np.ndarray]], Answers],
     config: ModelConfig,
+    mean_shape: np.ndarray,
     images: Sequence[Image.Image],
     boxes: Sequence[np.ndarray | None],
 ) -> Located:
@@ -74,9 +77,31 @@ def locate(
     moving = everyone
     for _ in range(MAX_RECROPS):
         used = best.windows
-        own = crops.window_round(crops.points_box(best.points), config.crop)
+        points = without_strays(best.points, best.peaks, mean_shape)
+        own = crops.window_round(crops.points_box(points), config.crop)
         own[:, 2] = np.maximum(own[:, 2], used[:, 2] / 2)
         shifted = np.abs(own - used)[:, :2].max(axis=1) > MAX_SHIFT * used[:, 2]
         zoomed = np.abs(np.log(own[:, 2] / used[:, 2])) > np.log(MAX_ZOOM)
         moving = improve(moving[(shifted | zoomed)[moving]], own)
     return best
+
+
+def without_strays(points: np.ndarray, peaks: np.ndarray, mean_shape: np.ndarray) -> np.ndarray:
+    """Returns `[N, K, 2]` points with each stray moved to where the mean shape would have it.
+
+    In a crop that is too loose, a few points land on hair or background, and the box round them
+    would stay loose. The mean shape is fitted by a similarity, robustly, trusting high peaks most.
+    """
+    # As complex numbers, a similarity is one product and one sum.
+    found, shape = points @ [1, 1j], mean_shape @ [1, 1j]
+    weights = trust = peaks.astype(float) ** 4 + 1e-12
+    for _ in range(4):
+        share = weights / weights.sum(axis=1, keepdims=True)
+        centred = shape - (share * shape).sum(axis=1, keepdims=True)
+        spread = (share * np.abs(centred) ** 2).sum(axis=1, keepdims=True)
+        factor = (share * found * centred.conj()).sum(axis=1, keepdims=True) / (spread + 1e-12)
+        fitted = factor * centred + (share * found).sum(axis=1, keepdims=True)
+        misfit = np.abs(found - fitted) / (STRAY * np.abs(factor) * shape.std() + 1e-12)
+        weights = trust / (1 + (2 * misfit) ** 2)
+    found = np.where(misfit > 1, fitted, found)
+    return np.stack([found.real, found.imag], axis=-1)

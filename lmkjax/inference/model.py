@@ -47,6 +47,7 @@ class Model:
         variables: The network's weights and batch statistics.
         scheme: The points that it finds.
         config: Its shape, crop rule and heatmaps.
+        mean_shape: `[K, 2]`, the mean of the training labels in the pixels of a crop.
         terms: The terms of the data that it was trained on.
         training: A record of the whole config that it was trained with.
         seen: Digests of the images that it was trained on, so that no score hides them.
@@ -55,6 +56,7 @@ class Model:
     variables: Variables = field(repr=False)
     scheme: Scheme
     config: ModelConfig
+    mean_shape: np.ndarray = field(repr=False)
     terms: str = ""
     training: Mapping[str, Any] = field(default_factory=dict, repr=False)
     seen: frozenset[str] = field(default=frozenset(), repr=False)
@@ -94,7 +96,7 @@ class Model:
         if not images:
             count = len(self.scheme)
             return Located(*map(np.empty, [(0, count, 2), (0, count), (0,), (0, 3)]))
-        return locate(self.run, self.config, images, boxes)
+        return locate(self.run, self.config, self.mean_shape, images, boxes)
 
     def run(self, crops: Sequence[np.ndarray]) -> Answers:
         """Runs the network once on each crop of its input size."""

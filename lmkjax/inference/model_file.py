@@ -34,6 +34,7 @@ def save(model: Model, path: PathLike) -> None:
     )
     weights = flatten_dict(dict(model.variables), sep="/")
     tensors = {name: np.ascontiguousarray(value) for name, value in weights.items()}
+    tensors["mean_shape"] = model.mean_shape
     tensors["seen"] = np.array(sorted(int(digest, 16) for digest in model.seen), np.uint64)
     metadata = {"lmkjax": json.dumps(format_tag("model") | header.model_dump(mode="json"))}
     with atomic_write(Path(path), "wb") as file:
@@ -58,9 +59,13 @@ def load(path: PathLike) -> Model:
     except ValidationError as error:
         raise LmkjaxError(f"{path}: damaged model file: {describe(error)}") from None
     seen = frozenset(f"{int(digest):016x}" for digest in tensors.pop("seen", ()))
+    mean_shape = tensors.pop("mean_shape", np.empty(0))
     variables = unflatten_dict(tensors, sep="/")
     network = network_for(header.config, len(header.scheme))
     expected = jax.eval_shape(lambda: initial_variables(network, jax.random.key(0)))
-    if jax.tree.map(np.shape, variables) != jax.tree.map(np.shape, expected):
+    shapes = (jax.tree.map(np.shape, expected), (len(header.scheme), 2))
+    if jax.tree.map(np.shape, (variables, mean_shape)) != shapes:
         raise LmkjaxError(f"{path}: damaged model file: the weights do not fit its network")
-    return Model(variables, header.scheme, header.config, header.terms, header.training, seen)
+    return Model(
+        variables, header.scheme, header.config, mean_shape, header.terms, header.training, seen
+    )

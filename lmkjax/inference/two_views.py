@@ -19,6 +19,8 @@ from lmkjax.inference.model import Model
 
 MAX_DEGREES = 5.0
 MAX_ZOOM = 0.05
+BLANK_RANGE = 8
+"""An image is blank if no colour channel spans more levels."""
 
 
 class TwoViews(NamedTuple):
@@ -80,4 +82,7 @@ def two_views(
     ]
     second, distance = map(np.stack, zip(*jax.device_get(compared), strict=True))
     second = crops.from_crop(second, first.windows, size)
-    return TwoViews(first.points, second, first.peaks.mean(axis=1), first.confidence, distance)
+    # A network that has seen only faces draws its average one on a blank image.
+    blank = [np.ptp(image.getextrema(), axis=1).max() <= BLANK_RANGE for image in images]
+    peak = np.where(blank, 0.0, first.peaks.mean(axis=1))
+    return TwoViews(first.points, second, peak, first.confidence, distance)

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from lmkjax.data.pseudo_labels import PseudoLabels
+from lmkjax.data.store import canvas_border
 from lmkjax.inference.model import Model
 from lmkjax.inference.model_file import save
 from lmkjax.inference.scoring import Score, crop_errors, predict_crops, summarise
@@ -59,7 +60,8 @@ def deliver(
     predictions = {}
     if data.held_out:
         predictions = {name: predict_crops(model, data.held_out) for name, model in models.items()}
-        predictions["mean shape"] = np.stack([_mean_shape(data)] * len(data.held_out))
+        mean_shape = data.mean_shape + canvas_border(data.config.network.input_size)
+        predictions["mean shape"] = np.stack([mean_shape] * len(data.held_out))
     errors = {
         name: crop_errors(models["teacher"], data.held_out, prediction)
         for name, prediction in predictions.items()
@@ -102,8 +104,3 @@ def choose(models: list[str], scores: Mapping[str, Score]) -> tuple[str, str]:
         f"Delivered the {best}: NME by {score.normaliser} {score.nme:.2f}% on {score.faces} "
         f"held-out faces, against {' and '.join(others)}.{alone}"
     )
-
-
-def _mean_shape(data: Labelled) -> np.ndarray:
-    points = np.ma.masked_invalid([crop.points for crop in data.training])
-    return np.asarray(points.mean(axis=0).filled(points.mean()), np.float32)

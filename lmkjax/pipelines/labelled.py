@@ -14,7 +14,7 @@ from lmkjax.data.folders import Paths, as_paths
 from lmkjax.data.labels import check_scheme, choose_scheme, read_labels
 from lmkjax.data.records import Face
 from lmkjax.data.splits import apart_from, hold_out
-from lmkjax.data.store import Crop, crops_digest, cut_faces, refuse, stream_faces
+from lmkjax.data.store import Crop, canvas_border, crops_digest, cut_faces, refuse, stream_faces
 from lmkjax.errors import LmkjaxError, listing
 from lmkjax.inference.model import Model
 
@@ -44,6 +44,13 @@ class Labelled:
     sources: dict[str, list[str]]
 
     @property
+    def mean_shape(self) -> np.ndarray:
+        """The training faces' mean points in a crop. One that is never labelled is central."""
+        points = np.ma.masked_invalid([crop.points for crop in self.training])
+        mean = np.asarray(points.mean(axis=0).filled(points.mean()), np.float32)
+        return mean - canvas_border(self.config.network.input_size)
+
+    @property
     def digests(self) -> dict[str, str]:
         return {"labels": crops_digest(self.training), "validation": crops_digest(self.held_out)}
 
@@ -51,7 +58,7 @@ class Labelled:
 def prepare(labels: Paths, val: Paths | None, config: Config, start: Model | None) -> Labelled:
     """Reads, checks and splits labels. Faces that `start` was trained on are never held out."""
     faces = read_labels(labels)
-    named = read_labels(val) if as_paths(val) else []
+    named = read_labels(val) if val else []
     scheme = choose_scheme(faces)
     if start:
         check_scheme(faces, start.scheme, "the model to start from")

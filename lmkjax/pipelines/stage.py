@@ -50,6 +50,7 @@ def train_stage(
     data: Labelled,
     pools: Sequence[tuple[Sequence[Crop], int]],
     parent: Model | None,
+    labels_last: float = 0.0,
 ) -> Model:
     """Trains a model and writes it into the stage's folder.
 
@@ -60,12 +61,13 @@ def train_stage(
         pools: Sets of faces, each with how many it adds to a batch.
         parent: The model that this one learns from. It passes on its terms, and its weights too
             where the networks are the same.
+        labels_last: The share of the steps, at the end, that draw on the labels alone.
     """
     config, batch_size = data.config, data.config.optimiser.batch_size
     seed = (config.seed, int(stage == "student"))
     rates = learning_rates(getattr(config, stage), sum(len(p) for p, _ in pools), batch_size)
     averaging = averaging_rates(config.optimiser.averaging, len(rates))
-    batches = batch_source(pools, seed)
+    mixed, labelled = (batch_source(p, seed) for p in (pools, [(data.training, batch_size)]))
     if parent and parent.config.network == config.network:
         variables = parent.variables
     else:
@@ -76,12 +78,14 @@ def train_stage(
         variables,
         data.scheme,
         config.model,
+        data.mean_shape,
         terms=inherited if config.terms in inherited else f"{inherited} {config.terms}".strip(),
         training=config.model_dump(mode="json"),
         seen=frozenset(c.photo.digest for c in data.training).union(parent.seen if parent else ()),
     )
 
     def inputs(step: int) -> tuple[Batch, Controls]:
+        batches = mixed if step < (1 - labels_last) * len(rates) else labelled
         return batches(step), Controls(
             np.array([*seed, step], np.int32), rates[step], averaging[step]
         )

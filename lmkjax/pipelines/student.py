@@ -64,7 +64,9 @@ def student_stage(run: Run, data: Labelled, teacher: Model, sifted: PseudoLabels
     claim_training("student", run.student, data, inputs)
     if finished := finished_model(run.student):
         return finished
-    return train_stage("student", run.student, data, _pools(data, _cut(faces, data)), teacher)
+    pools = _pools(data, _cut(faces, data))
+    labels_last = data.config.student.labels_last
+    return train_stage("student", run.student, data, pools, teacher, labels_last)
 
 
 def _cut(faces: Sequence[Face], data: Labelled) -> list[Crop]:
