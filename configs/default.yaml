@@ -42,7 +42,7 @@ optimiser:
 
 teacher:
   epochs: 60
-  step_limits: [1500, 6000]
+  step_limits: [1500, 5000]
   steps: null
   learning_rate: 0.015
   warmup: 0.03
@@ -58,7 +58,7 @@ sift:
 
 student:
   epochs: 20
-  step_limits: [2000, 12000]
+  step_limits: [2000, 10000]
   steps: null
   learning_rate: 0.01
   warmup: 0.03

@@ -14,6 +14,7 @@ from lmkjax.storage import PathLike
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".tif", ".tiff", ".bmp", ".ppm", ".pgm"}
 )
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "PPM")
 CHUNK_IMAGES = 64
 CHUNK_PIXELS = 64_000_000
 
@@ -51,12 +52,12 @@ def read_image(source: ImageSource) -> Image.Image:
     if hasattr(source, "__array__"):
         return _from_array(np.asarray(source))
     try:
-        with Image.open(source) as image:
+        with Image.open(source, formats=FORMATS) as image:
             ImageOps.exif_transpose(image, in_place=True)
             return _as_rgb(image)
     except UnidentifiedImageError:
-        raise LmkjaxError(f"{source}: empty, or not an image") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError, LmkjaxError) as error:
+        raise LmkjaxError(f"{source}: empty, or not an image ({', '.join(FORMATS)})") from None
+    except Exception as error:  # Pillow's decoders meet damaged files with errors of every kind.
         raise LmkjaxError(f"{source}: {getattr(error, 'strerror', None) or error}") from None
 
 

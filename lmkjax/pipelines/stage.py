@@ -1,4 +1,4 @@
-"""Training one hourglass, which is all that teacher and student have in common."""
+"""Training one hourglass, as both teacher and student do."""
 
 import logging
 from collections.abc import Mapping, Sequence

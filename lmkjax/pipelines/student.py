@@ -43,6 +43,8 @@ def train_student(
         overrides: Config values by dotted key. Those of `sift` judge the stored scores anew.
     """
     run, source = Run(out), Run(from_run or out)
+    if run.teacher.exists() and run.folder.resolve() != source.folder.resolve():
+        raise LmkjaxError(f"{run.folder} has a teacher of its own; give another --out")
     teacher = load(source.teacher)
     stored = PseudoLabels.read(source.pseudo_labels)
     if stored.scheme != teacher.scheme:

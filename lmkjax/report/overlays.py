@@ -9,6 +9,8 @@ from lmkjax.data import crops
 LINE = (255, 255, 255)
 SURE = np.array([40, 230, 120])
 UNSURE = np.array([255, 60, 50])
+PEAKS = (0.4, 0.8)
+"""The confidences that are drawn as wholly unsure and wholly sure."""
 
 
 def draw_points(
@@ -17,13 +19,13 @@ def draw_points(
     """Draws one face on an image: lines, and dots from red (unsure) to green. Gaps stay empty."""
     pen = ImageDraw.Draw(image)
     box = crops.points_box(points)
-    radius = max((box[2:] - box[:2]).max() / 110, 1.5)
+    radius = max((box[2:] - box[:2]).max() / 85, 1.5)
     # Pillow draws a coordinate in the pixel that holds it, counting from the pixel's edge.
     points = points + 0.5
     for segment in points[scheme.segments]:
         if np.isfinite(segment).all():
             pen.line(segment.ravel().tolist(), LINE, max(round(radius / 3), 1))
-    sureness = np.ones(len(points)) if confidence is None else np.clip(confidence / 0.7, 0, 1)
+    sureness = np.ones(len(points)) if confidence is None else np.interp(confidence, PEAKS, (0, 1))
     for point, share in zip(points, sureness, strict=True):
         if np.isfinite(point).all():
             colour = (UNSURE + share * (SURE - UNSURE)).astype(int)
