@@ -1,0 +1,32 @@
+"""Files written in each released format version still open, whole."""
+
+from pathlib import Path
+
+import chex
+import jax
+import numpy as np
+
+import lmkjax
+from lmkjax.data.pseudo_labels import PseudoLabels
+from lmkjax.training.checkpoints import Checkpoints
+from lmkjax.training.steps import HeatmapStep
+
+STORED = Path(__file__).parent / "stored" / "v1"
+
+
+def test_a_stored_model_gives_its_stored_pseudo_labels():
+    model = lmkjax.load(STORED / "model.safetensors")
+    labels = PseudoLabels.read(STORED / "pseudo_labels.jsonl")
+    (row,) = labels.rows()
+    assert (labels.scheme, labels.counts, len(model.seen)) == (model.scheme, {"kept": 1}, 40)
+    points = model.predict(STORED / row["image"]).points[0]
+    assert np.linalg.norm(points - row["points"], axis=1).mean() < 0.25
+
+
+def test_a_stored_checkpoint_restores():
+    model = lmkjax.load(STORED / "model.safetensors")
+    step = HeatmapStep.of(lmkjax.load_config(overrides=model.training), model.scheme)
+    blank = step.initial_state(jax.tree.map(np.zeros_like, model.variables))
+    steps, state = Checkpoints(STORED / "checkpoints").restore(blank)
+    assert steps == model.training["teacher"]["steps"]
+    chex.assert_trees_all_equal(state.average, model.variables)
