@@ -109,6 +109,12 @@ def test_every_broken_labelled_image_is_listed_before_training(drawn, tiny, tmp_
     assert not (tmp_path / "run").exists()
 
 
+def test_a_pool_with_no_readable_image_is_refused_before_training(drawn, tiny, tmp_path):
+    (tmp_path / "a.jpg").touch()
+    with pytest.raises(LmkjaxError, match=r"none of the unlabelled .*a\.jpg: empty"):
+        lmkjax.fit(drawn / "test", tmp_path, out=tmp_path / "run", config=tiny)
+
+
 def test_validation_is_kept_apart_from_training_and_from_the_pool(drawn, tiny, tmp_path, caplog):
     val = shutil.copytree(drawn / "test", tmp_path / "val")
     for suffix in (".jpg", ".pts"):

@@ -2,9 +2,11 @@
 
 import errno
 import os
+import shutil
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import jax.numpy as jnp
 import numpy as np
@@ -111,6 +113,15 @@ def test_a_nan_loss_stops_the_run_and_spares_the_checkpoint(tiny, tmp_path):
         train(adding_task([1] * 12 + [np.nan] * 8), initial, tmp_path, load_config(tiny).runtime)
     step, state = Checkpoints(tmp_path / "checkpoints").restore(initial)
     assert (step, state["sum"].item()) == (10, 10)
+
+
+def test_a_full_disk_spares_the_checkpoint_before(tmp_path, monkeypatch):
+    checkpoints, state = Checkpoints(tmp_path), {"sum": np.ones(1)}
+    checkpoints.save(1, state)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=0))
+    with pytest.raises(LmkjaxError, match="the disk is full"):
+        checkpoints.save(2, state)
+    assert checkpoints.restore(state)[0] == 1
 
 
 def test_a_full_disk_spares_the_file_before(tmp_path, monkeypatch):

@@ -1,12 +1,11 @@
 """The whole method: teacher, sift, student, and the better of the two."""
 
-from lmkjax.data.folders import Paths, as_paths
-from lmkjax.data.images import find_images
+from lmkjax.data.folders import Paths
 from lmkjax.pipelines.delivery import Result, deliver
 from lmkjax.pipelines.labelled import prepare
 from lmkjax.pipelines.run import Run, claim
 from lmkjax.pipelines.settings import ConfigSource, Overrides, first_config, starting_model
-from lmkjax.pipelines.sift import images_digest, sift_stage
+from lmkjax.pipelines.sift import images_digest, sift_stage, unlabelled_images
 from lmkjax.pipelines.student import student_stage
 from lmkjax.pipelines.teacher import claim_teacher, teacher_stage
 from lmkjax.storage import PathLike
@@ -40,7 +39,7 @@ def fit(
     """
     settings = first_config(config, overrides, boxes, seed)
     start = starting_model(init, settings)
-    images = find_images(as_paths(unlabelled))
+    images = unlabelled_images(unlabelled)
     data = prepare(labels, val, settings, start)
     run = Run(out)
     with run.locked():

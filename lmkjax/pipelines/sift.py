@@ -44,11 +44,21 @@ def sift(
     run = Run(out)
     teacher = load(model or run.teacher)
     settings = later_config(config, overrides, teacher)
-    images = find_images(as_paths(unlabelled))
+    images = unlabelled_images(unlabelled)
     with run.locked():
         if images:
             return sift_stage(run, teacher, images, settings)
         return _announced(_judge_again(run, settings))
+
+
+def unlabelled_images(paths: Paths | None) -> list[Path]:
+    """Returns the images under the paths. A few may be unreadable, but not all."""
+    images = find_images(as_paths(paths))
+    decoded = (image for chunk in stream_images(images) for _, image in chunk)
+    first = next(decoded, None)
+    if isinstance(first, LmkjaxError) and all(isinstance(i, LmkjaxError) for i in decoded):
+        raise LmkjaxError(f"none of the unlabelled images can be read, such as {first}")
+    return images
 
 
 def images_digest(images: Sequence[Path]) -> str:

@@ -52,7 +52,8 @@ def error_curve(errors: Mapping[str, np.ndarray], label: str) -> Figure:
 def sift_scores(labels: PseudoLabels) -> Figure:
     """Plots the two scores of the unlabelled images, by verdict."""
     figure, axes = _axes("chi-square confidence (higher is better)", "distance (lower is better)")
-    shown = np.arange(len(labels.kept)) % (len(labels.kept) // MAX_DOTS + 1) == 0
+    scored = np.isfinite(labels.distance)
+    shown = scored & ((np.cumsum(scored) - 1) % (scored.sum() // MAX_DOTS + 1) == 0)
     groups = [("rejected", ~labels.kept, "#d94a3d"), ("kept", labels.kept, "#2a9d5c")]
     for name, chosen, colour in groups:
         x, y = labels.confidence[chosen & shown], labels.distance[chosen & shown]

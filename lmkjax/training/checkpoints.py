@@ -1,5 +1,6 @@
 """Atomic checkpoints of the training state, through Orbax."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,10 @@ class Checkpoints:
         """Stores the state after `step` steps."""
         arrays = ocp.args.StandardSave(jax.device_get(state))
         with self._manager("write") as manager:
+            # Orbax meets a full disk with pages of tracebacks from its threads, so look first.
+            needed = 2 * sum(leaf.nbytes for leaf in jax.tree.leaves(state)) + 2**20
+            if shutil.disk_usage(self.folder).free < needed:
+                raise OSError(f"the disk is full; free {needed / 1e6:.0f} MB and run again")
             manager.save(step, args=arrays, custom_metadata=format_tag("checkpoint"))
 
     def restore(self, initial: Any) -> tuple[int, Any]:
