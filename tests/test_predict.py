@@ -13,6 +13,7 @@ from lmkjax import LmkjaxError
 from lmkjax.data.box_files import read_boxes
 from lmkjax.data.crops import points_box
 from lmkjax.data.labels import read_labels
+from lmkjax.inference import locate
 
 
 @pytest.fixture(scope="module")
@@ -50,15 +51,28 @@ def test_each_box_yields_its_face_in_order_at_any_scale(model, faces):
     assert model.predict(sheet, boxes=[]).points.shape == (0, 68, 2)
 
 
-def test_a_loose_box_or_none_is_cropped_again(model, faces):
-    def mean_error(box_of):
-        return np.mean([error(model.predict(f.image, box_of(f)).points, f.points) for f in faces])
+def test_a_loose_box_or_none_is_cropped_again(model, faces, monkeypatch):
+    def typical_error(box_of):
+        return np.median([error(model.predict(f.image, box_of(f)).points, f.points) for f in faces])
 
-    tight = mean_error(lambda face: points_box(face.points))
-    assert (
-        mean_error(lambda face: points_box(face.points) + np.array([-2, -8, 9, 3])) < 1.25 * tight
-    )
-    assert mean_error(lambda face: "whole") < 1.25 * tight
+    def loose(face):
+        return points_box(face.points) + np.array([-2, -8, 9, 3])
+
+    tight, again = typical_error(lambda face: points_box(face.points)), typical_error(loose)
+    assert again < 1.25 * tight
+    assert typical_error(lambda face: "whole") < 1.25 * tight
+    monkeypatch.setattr(locate, "MAX_RECROPS", 0)
+    assert typical_error(loose) > 1.5 * again
+
+
+def test_a_stray_point_is_moved_to_the_mean_shape_and_the_rest_stay(faces):
+    shape = faces[0].points
+    found = shape @ np.array([[0, 2], [-2, 0]]) + 100
+    strayed = found.copy()
+    strayed[20] += 80
+    mended = locate.without_strays(strayed[None], np.ones((1, 68)), shape, np.array([0.5]))[0]
+    np.testing.assert_allclose(mended[20], found[20], atol=0.5)
+    np.testing.assert_array_equal(np.delete(mended, 20, 0), np.delete(found, 20, 0))
 
 
 @pytest.mark.parametrize(

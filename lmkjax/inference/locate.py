@@ -1,5 +1,6 @@
 """From images and boxes to points, re-cropping where the box was not the one trained on."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -18,8 +19,14 @@ MAX_RECROPS = 3
 MAX_SHIFT = 0.03
 MAX_ZOOM = 1.08
 """A window fits its points if theirs is shifted and zoomed from it by no more than these."""
-STRAY = 0.5
-"""How far from the fitted mean shape a point is a stray, in that shape's RMS radii."""
+FAR_PEAK_SHARE = 0.85
+"""If a given box is off by twice those, a re-crop needs only this share of its peaks."""
+STRAY_UNBOXED, STRAY_BOXED = 0.5, 1.0
+"""How far from the fitted mean shape a point is a stray, in that shape's RMS radii.
+
+The search's windows can be very loose and breed strays. In a given box, a point half a radius out
+is more often the jaw of a turned face.
+"""
 
 
 class Located(NamedTuple):
@@ -41,7 +48,7 @@ def locate(
     """Finds the points of one face for each image and box. `None` is the whole image.
 
     A model of whole images takes one look. One trained on boxes round its points looks again
-    through the box of its own answer until that fits, and keeps the look with the highest peaks.
+    through the box of its own answer until that fits, unless its peaks fall.
     """
     size = config.network.input_size
 
@@ -50,12 +57,15 @@ def locate(
         points, peaks, confidence = run([crops.cut(images[i], w, size) for i, w in pairs])
         return Located(crops.from_crop(points, windows, size), peaks, confidence, windows)
 
-    def improve(faces: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    def improve(
+        faces: np.ndarray, windows: np.ndarray, share: np.ndarray | float = 1
+    ) -> np.ndarray:
         """Looks again at some faces, keeps what is better, and returns the faces that gained."""
         if not len(faces):
             return faces
         new = look(faces, windows[faces])
-        better = new.peaks.mean(axis=1) >= best.peaks[faces].mean(axis=1)
+        needed: np.ndarray = share * best.peaks.mean(axis=1)
+        better: np.ndarray = new.peaks.mean(axis=1) >= needed[faces]
         for kept, candidate in zip(best, new, strict=True):
             kept[faces[better]] = candidate[better]
         return faces[better]
@@ -75,33 +85,56 @@ def locate(
         improve(everyone[unboxed & (best.peaks.mean(axis=1) < FOUND_PEAK)], searched(side))
 
     moving = everyone
+    reach = np.where(unboxed, STRAY_UNBOXED, STRAY_BOXED)
     for _ in range(MAX_RECROPS):
         used = best.windows
-        points = without_strays(best.points, best.peaks, mean_shape)
+        points = without_strays(best.points, best.peaks, mean_shape, reach)
         own = crops.window_round(crops.points_box(points), config.crop)
-        own[:, 2] = np.maximum(own[:, 2], used[:, 2] / 2)
-        shifted = np.abs(own - used)[:, :2].max(axis=1) > MAX_SHIFT * used[:, 2]
-        zoomed = np.abs(np.log(own[:, 2] / used[:, 2])) > np.log(MAX_ZOOM)
-        moving = improve(moving[(shifted | zoomed)[moving]], own)
+        # Annotated steps spare mypy minutes of trying NumPy's overloads on one nested expression.
+        smallest: np.ndarray = used[:, 2] / 2
+        sides: np.ndarray = own[:, 2].clip(min=smallest)
+        own[:, 2] = sides
+        misfit = _misfit(own, used)
+        # A loose crop makes a face small and its peaks high, so peaks alone would keep a loose box.
+        share = np.where((misfit > 2) & ~unboxed, FAR_PEAK_SHARE, 1.0)
+        moving = improve(moving[misfit[moving] > 1], own, share)
     return best
 
 
-def without_strays(points: np.ndarray, peaks: np.ndarray, mean_shape: np.ndarray) -> np.ndarray:
+def _misfit(own: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """Returns how far windows are from those used, where 1 is the most that still fits."""
+    shift: np.ndarray = abs(own - used)[:, :2].max(axis=1)
+    zoom: np.ndarray = np.log(own[:, 2] / used[:, 2])
+    shift /= MAX_SHIFT * used[:, 2]
+    zoom /= math.log(MAX_ZOOM)
+    return np.maximum(shift, abs(zoom))
+
+
+def without_strays(
+    points: np.ndarray, peaks: np.ndarray, mean_shape: np.ndarray, reach: np.ndarray
+) -> np.ndarray:
     """Returns `[N, K, 2]` points with each stray moved to where the mean shape would have it.
 
     In a crop that is too loose, a few points land on hair or background, and the box round them
     would stay loose. The mean shape is fitted by a similarity, robustly, trusting high peaks most.
+    `reach` is each face's limit, in the shape's RMS radii.
     """
+
+    def mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.average(values, axis=1, weights=weights, keepdims=True)
+
     # As complex numbers, a similarity is one product and one sum.
-    found, shape = points @ [1, 1j], mean_shape @ [1, 1j]
-    weights = trust = peaks.astype(float) ** 4 + 1e-12
+    found: np.ndarray = points @ [1, 1j]
+    shape: np.ndarray = np.broadcast_to(mean_shape @ [1, 1j], found.shape)
+    trust: np.ndarray = peaks.astype(float) ** 4 + 1e-12
+    weights = trust
     for _ in range(4):
-        share = weights / weights.sum(axis=1, keepdims=True)
-        centred = shape - (share * shape).sum(axis=1, keepdims=True)
-        spread = (share * np.abs(centred) ** 2).sum(axis=1, keepdims=True)
-        factor = (share * found * centred.conj()).sum(axis=1, keepdims=True) / (spread + 1e-12)
-        fitted = factor * centred + (share * found).sum(axis=1, keepdims=True)
-        misfit = np.abs(found - fitted) / (STRAY * np.abs(factor) * shape.std() + 1e-12)
+        centred = shape - mean(shape, weights)
+        spread = mean(abs(centred) ** 2, weights) + 1e-12
+        factor = mean(found * centred.conj(), weights) / spread
+        fitted = factor * centred + mean(found, weights)
+        radius: np.ndarray = abs(factor) * shape[0].std()
+        misfit: np.ndarray = abs(found - fitted) / (reach[:, None] * radius + 1e-12)
         weights = trust / (1 + (2 * misfit) ** 2)
     found = np.where(misfit > 1, fitted, found)
     return np.stack([found.real, found.imag], axis=-1)
