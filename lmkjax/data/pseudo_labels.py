@@ -4,7 +4,7 @@ The file is JSON Lines: a header, then a line for every image. Only scores are h
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -83,8 +83,8 @@ class PseudoLabels:
     verdicts: np.ndarray
 
     @classmethod
-    def read(cls, path: Path, config: SiftConfig | None = None) -> "PseudoLabels":
-        """Reads a file. With other settings than its own, the verdicts are judged anew."""
+    def read(cls, path: Path) -> "PseudoLabels":
+        """Reads a file's scores and verdicts."""
         if not path.is_file():
             raise LmkjaxError(f"{path}: no pseudo-labels; run `lmkjax sift` first")
         header: Any = next(read_lines(path), None)
@@ -97,9 +97,7 @@ class PseudoLabels:
             raise LmkjaxError(f"{path}: damaged pseudo-labels: {error!r:.200}") from None
         if len(verdicts) != header.get("images"):
             raise LmkjaxError(f"{path}: has {len(verdicts)} of its {header.get('images')} images")
-        if config not in (None, stored):
-            verdicts = judge(peak, confidence, distance, config or stored)
-        return cls(path, scheme, config or stored, peak, confidence, distance, verdicts)
+        return cls(path, scheme, stored, peak, confidence, distance, verdicts)
 
     @classmethod
     def write(
@@ -116,6 +114,13 @@ class PseudoLabels:
         judged = (row | {"verdict": v} for row, v in zip(rows(), verdicts, strict=True))
         write_lines(path, chain([header], judged))
         return cls(path, scheme, config, peak, confidence, distance, verdicts)
+
+    def judged(self, config: SiftConfig) -> "PseudoLabels":
+        """Returns these images with the verdicts of other settings. The file stays as it is."""
+        if config == self.config:
+            return self
+        verdicts = judge(self.peak, self.confidence, self.distance, config)
+        return replace(self, config=config, verdicts=verdicts)
 
     @property
     def kept(self) -> np.ndarray:

@@ -9,7 +9,7 @@ from PIL import Image
 
 from lmkjax.config import Config
 from lmkjax.data.folders import Paths, as_paths
-from lmkjax.data.images import Decoded, find_images, stream_images
+from lmkjax.data.images import Decoded, find_images, read_image, stream_images
 from lmkjax.data.pseudo_labels import UNREADABLE, PseudoLabels, Row
 from lmkjax.errors import LmkjaxError
 from lmkjax.inference.model import Model
@@ -54,10 +54,15 @@ def sift(
 def unlabelled_images(paths: Paths | None) -> list[Path]:
     """Returns the images under the paths. A few may be unreadable, but not all."""
     images = find_images(as_paths(paths))
-    decoded = (image for chunk in stream_images(images) for _, image in chunk)
-    first = next(decoded, None)
-    if isinstance(first, LmkjaxError) and all(isinstance(i, LmkjaxError) for i in decoded):
-        raise LmkjaxError(f"none of the unlabelled images can be read, such as {first}")
+    faults = []
+    for path in images:
+        try:
+            read_image(path)
+            return images
+        except LmkjaxError as error:
+            faults.append(error)
+    if faults:
+        raise LmkjaxError(f"none of the unlabelled images can be read, such as {faults[0]}")
     return images
 
 

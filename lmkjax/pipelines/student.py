@@ -50,7 +50,7 @@ def train_student(
     if stored.scheme != teacher.scheme:
         raise LmkjaxError(f"{stored.path} has scheme {stored.scheme}, the teacher {teacher.scheme}")
     settings = later_config(config, overrides, teacher, sift=stored.config.model_dump())
-    sifted = PseudoLabels.read(source.pseudo_labels, settings.sift)
+    sifted = stored.judged(settings.sift)
     sources = read_record(source.teacher)["sources"]
     data = prepare(labels or sources["labels"], val or sources["val"], settings, teacher)
     with run.locked():
