@@ -1,7 +1,7 @@
 # Sized for two CPU cores. docs/configs.md explains each key.
-base: null
 seed: 0
 terms: ""
+points: null
 
 network:
   input_size: 128
@@ -47,6 +47,8 @@ teacher:
   learning_rate: 0.015
   warmup: 0.03
   drops: null
+  source_share: 0.25
+  reconstruction_rate: 0.0
 
 sift:
   by: both
@@ -57,6 +59,7 @@ sift:
   average_views: true
 
 student:
+  rounds: 1
   epochs: 20
   step_limits: [2000, 10000]
   steps: null
@@ -65,6 +68,25 @@ student:
   drops: null
   labelled_share: 0.5
   labels_last: 0.3
+
+twostep:
+  network:
+    input_size: 32
+    widths: [16, 32, 32, 32, 16]
+    code: 128
+  batch_size: 32
+  epochs: 500
+  step_limits: [2000, 2000]
+  steps: null
+  learning_rate: 0.004
+  warmup: 0.03
+  drops: null
+  scan: 50
+  noise: 0.5
+  source_augment:
+    {mirror: true, rotation: 30.0, scale: 0.3, stretch: 0.1, shift: 0.15, colour: 0.3, occlusion: 0.0}
+  target_augment:
+    {mirror: true, rotation: 30.0, scale: 0.2, stretch: 0.1, shift: 0.1, colour: 0.3, occlusion: 0.0}
 
 validation:
   share: 0.1

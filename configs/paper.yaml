@@ -1,7 +1,7 @@
-# Chia and Ding's setting. It needs an accelerator. docs/method.md marks what the paper leaves open.
-base: null
+# Both papers' settings. They need an accelerator. The docs mark what the papers leave open.
 seed: 0
 terms: ""
+points: null
 
 network:
   input_size: 256
@@ -47,6 +47,8 @@ teacher:
   learning_rate: 0.0001
   warmup: 0.0
   drops: [80, 160]
+  source_share: 0.25
+  reconstruction_rate: 0.0
 
 sift:
   by: both
@@ -57,6 +59,7 @@ sift:
   average_views: false
 
 student:
+  rounds: 1
   epochs: 80
   step_limits: null
   steps: null
@@ -65,6 +68,25 @@ student:
   drops: [30, 50]
   labelled_share: null
   labels_last: 0.0
+
+twostep:
+  network:
+    input_size: 32
+    widths: [300, 250, 200, 150, 100]
+    code: 500
+  batch_size: 128
+  epochs: 500
+  step_limits: null
+  steps: null
+  learning_rate: 0.0003
+  warmup: 0.0
+  drops: []
+  scan: 10
+  noise: 0.5
+  source_augment:
+    {mirror: false, rotation: 30.0, scale: 0.0, stretch: 0.0, shift: 0.0, colour: 0.0, occlusion: 0.0}
+  target_augment:
+    {mirror: false, rotation: 30.0, scale: 0.0, stretch: 0.0, shift: 0.1, colour: 0.0, occlusion: 0.0}
 
 validation:
   share: 0.1

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from lmkjax.pipelines.sift import sift
     from lmkjax.pipelines.student import train_student
     from lmkjax.pipelines.teacher import train_teacher
+    from lmkjax.pipelines.twostep import train_twostep
 
 _MODULES = {
     "Config": "config",
@@ -34,6 +35,7 @@ _MODULES = {
     "sift": "pipelines.sift",
     "train_student": "pipelines.student",
     "train_teacher": "pipelines.teacher",
+    "train_twostep": "pipelines.twostep",
 }
 
 __all__ = [
@@ -51,6 +53,7 @@ __all__ = [
     "sift",
     "train_student",
     "train_teacher",
+    "train_twostep",
 ]
 
 

@@ -50,6 +50,17 @@ class NetworkConfig(Settings):
         return self.input_size // STRIDE
 
 
+class RegressorConfig(Settings):
+    """The two-step method's network."""
+
+    input_size: Annotated[Count, Field(le=256, multiple_of=4)]
+    """Side of the grey input in pixels."""
+    widths: Annotated[tuple[Count, ...], Field(min_length=2)]
+    """Channels of the encoder's convolutions. The first two are followed by pooling."""
+    code: Count
+    """Width of the dense layer that the decoder and the regressor read."""
+
+
 class CropConfig(Settings):
     """What part of an image the network sees."""
 
@@ -133,13 +144,38 @@ class ScheduleConfig(Settings):
         return self
 
 
-class StudentConfig(ScheduleConfig):
-    """The student's schedule, and its mix of labels."""
+class TeacherConfig(ScheduleConfig):
+    """The teacher's schedule, and what it learns from beside the labels."""
 
+    source_share: Annotated[float, Field(gt=0, lt=1)]
+    """Share of each batch from the source, if there is one and there are labels too."""
+    reconstruction_rate: NonNegative
+    """Learning rate of a step that reconstructs unlabelled images; 0 leaves it out."""
+
+
+class StudentConfig(ScheduleConfig):
+    """The schedule of each round's student, and its mix of labels."""
+
+    rounds: Annotated[Count, Field(le=100)]
+    """Times to label, sift and train, each time with the last student as the teacher."""
     labelled_share: Annotated[float, Field(gt=0, lt=1)] | None
     """Share of each batch that has true labels. Without it, all faces are drawn alike."""
     labels_last: Fraction
     """Share of the steps, at the end, that use true labels alone."""
+
+
+class TwoStepConfig(ScheduleConfig):
+    """The two-step method. An epoch is a pass over the unlabelled images."""
+
+    network: RegressorConfig
+    batch_size: Count
+    """Faces of each set a step, over all devices."""
+    scan: Annotated[Count, Field(le=1000)]
+    """Steps that the devices take in one call."""
+    noise: Fraction
+    """Share of the pixels that are blacked out before reconstruction."""
+    source_augment: AugmentConfig
+    target_augment: AugmentConfig
 
 
 class SiftConfig(Settings):
@@ -179,12 +215,22 @@ class RuntimeConfig(Settings):
     """Steps between checkpoints, each with a validation."""
 
 
-class ModelConfig(Settings):
-    """The settings that a trained model needs in order to predict."""
+class HourglassModel(Settings):
+    """The settings that a trained hourglass needs in order to predict."""
 
     network: NetworkConfig
     crop: CropConfig
     heatmap: HeatmapConfig
+
+
+class RegressorModel(Settings):
+    """The same for a model of the two-step method."""
+
+    network: RegressorConfig
+    crop: CropConfig
+
+
+ModelConfig = HourglassModel | RegressorModel
 
 
 class Config(Settings):
@@ -193,21 +239,28 @@ class Config(Settings):
     seed: Annotated[Natural, Field(lt=2**31)]
     terms: str
     """The terms of the training data, recorded in the model file."""
+    points: Annotated[tuple[str, ...], Field(min_length=1)] | None
+    """The names of the points to learn. Without them, all that the labels have."""
     network: NetworkConfig
     crop: CropConfig
     heatmap: HeatmapConfig
     loss: LossConfig
     augment: AugmentConfig
     optimiser: OptimiserConfig
-    teacher: ScheduleConfig
+    teacher: TeacherConfig
     sift: SiftConfig
     student: StudentConfig
+    twostep: TwoStepConfig
     validation: ValidationConfig
     runtime: RuntimeConfig
 
     @property
-    def model(self) -> ModelConfig:
-        return ModelConfig(network=self.network, crop=self.crop, heatmap=self.heatmap)
+    def model(self) -> HourglassModel:
+        return HourglassModel(network=self.network, crop=self.crop, heatmap=self.heatmap)
+
+    @property
+    def twostep_model(self) -> RegressorModel:
+        return RegressorModel(network=self.twostep.network, crop=self.crop)
 
 
 def presets() -> dict[str, Path]:
@@ -265,8 +318,8 @@ def _read(source: str | Path) -> dict[str, Any]:
         raise LmkjaxError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(values, dict):
         raise LmkjaxError(f"{path}: expected `key: value` settings")
-    base = values.pop("base", "default")
-    if base is None:
+    base = values.pop("base", None) or "default"
+    if path == named["default"]:
         return values
     if str(base) not in named:
         raise LmkjaxError(f"{path}: base {base!r} is not a preset ({choices})")

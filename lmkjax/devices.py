@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jax.typing import DTypeLike
 
@@ -33,17 +34,25 @@ def replicate(tree: Tree, count: int) -> Tree:
     return jax.device_put(tree, NamedSharding(mesh, PartitionSpec()))
 
 
-def _split(batch: Tree, count: int) -> Tree:
-    return jax.tree.map(lambda x: x.reshape(count, -1, *x.shape[1:]), batch)
+def _split(batch: Tree, count: int, axis: int = 0) -> Tree:
+    return jax.tree.map(
+        lambda x: x.reshape(*x.shape[:axis], count, -1, *x.shape[axis + 1 :]), batch
+    )
 
 
-def map_step(step: Callable[..., Any], count: int) -> Callable[..., Any]:
-    """Maps `step(state, batch, controls)` over devices, each with its share of the batch.
+def map_steps(step: Callable[..., Any], count: int) -> Callable[..., Any]:
+    """Scans `step(state, batch, controls)` over many batches, on each device's share of them.
 
-    The state is donated. What the step returns must be the same on every device.
+    The result takes the state, which is donated, and the batches and the controls of its steps,
+    stacked. It returns the last state and the stacked metrics. What the step returns must be the
+    same on every device.
     """
-    mapped = jax.pmap(step, AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0)
-    return lambda state, batch, controls: mapped(state, _split(batch, count), controls)
+
+    def scanned(state: Any, batches: Any, controls: Any) -> Any:
+        return lax.scan(lambda state, inputs: step(state, *inputs), state, (batches, controls))
+
+    mapped = jax.pmap(scanned, AXIS, in_axes=(None, 1, None), out_axes=None, donate_argnums=0)
+    return lambda state, batches, controls: mapped(state, _split(batches, count, 1), controls)
 
 
 def map_batch(function: Callable[..., Any], count: int) -> Callable[..., Any]:

@@ -63,6 +63,8 @@ def test_predict_does_the_rest_and_fails_if_it_skips_an_image(run, fitted, drawn
         ("fit --labels x --out run --set teacher.stepz=1", "unknown key teacher.stepz"),
         ("fit --labels x --out run --config huge", "neither a file nor a preset"),
         ("fit --labels x --out run --init other", "--init other: no such model"),
+        ("fit --out run", "nothing to learn from"),
+        ("train-twostep --out run", "give --labels or --source"),
         ("train-student --out run", "no such model file"),
         ("predict a.jpg --model m --out a.txt", ".json (COCO) or .csv"),
     ],
@@ -87,7 +89,7 @@ def test_the_demo_leaves_a_run_and_prints_both_errors(run, tmp_path, monkeypatch
     assert Path(printed.split()[-1]).samefile("lmkjax-demo/report.html")
 
 
-@pytest.mark.parametrize("script", ["train_teacher", "sift", "train_student"])
+@pytest.mark.parametrize("script", ["train_teacher", "sift", "train_student", "train_twostep"])
 def test_each_script_is_its_command_and_help_starts_no_jax(script):
     command = [sys.executable, "-X", "importtime", ROOT / "bin" / f"{script}.py", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

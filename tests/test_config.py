@@ -8,6 +8,7 @@ from lmkjax.training.optimisers import averaging_rates, learning_rates
 
 def test_the_presets_load():
     assert {name: load_config(name).network.stacks for name in presets()} == {
+        "adapt": 1,
         "default": 1,
         "demo": 1,
         "paper": 4,

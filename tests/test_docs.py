@@ -21,6 +21,7 @@ def test_the_python_examples_run(fitted, drawn, tmp_path, monkeypatch):
     for example in re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL):
         exec(example, names)
     assert names["faces"].points.shape == (1, 68, 2)
+    assert set(names["losses"]) == {"unlabelled", "source"}
     assert names["gradient"][12, 20, 0] < 0
 
 

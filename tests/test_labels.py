@@ -96,7 +96,7 @@ def test_a_wflw_list_in_its_own_layout(tmp_path):
     np.testing.assert_array_equal(face.points, np.arange(196).reshape(98, 2))
 
     listed.with_name("test.txt").write_text(line + "1 2 3")
-    with pytest.raises(LmkjaxError, match="several WFLW lists"):
+    with pytest.raises(LmkjaxError, match="several lists of labels"):
         read_labels(tmp_path)
     with pytest.raises(LmkjaxError, match=r"test\.txt, line 2: .* 3 fields"):
         read_labels(listed.with_name("test.txt"))

@@ -35,11 +35,11 @@ def random_variables(config):
 def take_steps(config, batch, count, rates):
     step, variables = HeatmapStep.of(config, IBUG_68), random_variables(config)
     state = jax.tree.map(np.array, step.initial_state(variables))
-    state, mapped, losses = devices.replicate(state, count), devices.map_step(step, count), []
+    state, mapped, losses = devices.replicate(state, count), devices.map_steps(step, count), []
     for rate in rates:
         controls = Controls(np.zeros(3, np.int32), np.float32(rate), np.float32(0.5))
-        state, metrics = mapped(state, batch, controls)
-        losses.append(float(metrics["loss"]))
+        state, metrics = mapped(state, *jax.tree.map(lambda x: x[None], (batch, controls)))
+        losses.append(metrics["loss"].item())
     return variables, jax.device_get(state), losses
 
 

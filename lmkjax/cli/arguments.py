@@ -29,7 +29,8 @@ def _paths(summary: str) -> dict[str, Any]:
 
 
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "--labels": _paths(".pts files or folders, or WFLW lists"),
+    "--labels": _paths("labelled faces: .pts, .cat, COCO keypoints, Kaggle's CSV or WFLW lists"),
+    "--source": _paths("labelled faces of another kind, such as humans for a model of cats"),
     "--unlabelled --unlabeled": _paths("images or folders of them, one face an image"),
     "--val": _paths("labels to validate on (default: a share of --labels)"),
     "--out": {"metavar": "RUN", "help": "the run's folder; given again, the run carries on"},
@@ -39,7 +40,13 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "the run with the teacher and its pseudo-labels (default: --out)",
     },
     "--model": {"metavar": "FILE", "help": "a model file, or a run's folder"},
-    "--config": {"metavar": "NAME|FILE", "help": "default, paper, demo, or a YAML file"},
+    "--config": {"metavar": "NAME|FILE", "help": "default, adapt, paper, demo, or a YAML file"},
+    "--points": {
+        "nargs": "+",
+        "action": "extend",
+        "metavar": "NAME",
+        "help": "only these points, such as right_eye left_eye nose (default: all)",
+    },
     "--set": {
         "dest": "overrides",
         "nargs": "+",
@@ -51,7 +58,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "choices": ["points", "whole"],
         "help": "crop round the points, or take the whole image (default: chosen from the labels)",
     },
-    "--init": {"metavar": "none|MODEL", "help": "the weights to start from (default: none)"},
+    "--init": {"metavar": "none|MODEL", "help": "a model of any scheme to start from"},
     "--seed": {"type": int, "metavar": "N", "help": "the seed of all random choices"},
     "--json": {"action": "store_true", "dest": "as_json", "help": "print JSON, not a table"},
 }
@@ -76,15 +83,15 @@ def parser() -> argparse.ArgumentParser:
                 sub.add_argument(*flags, required=flags[0] in required.split(), **settings)
         return sub
 
-    training = "--val --config --set --boxes --init --seed"
+    training = "--labels --source --unlabelled --val --config --set --points --boxes --seed"
     command("demo", "run the whole method on faces that it draws", "", "--out --set")
     command(
         "fit",
         "train a teacher, sift, train a student, and deliver the better",
-        "--labels --out",
-        f"--unlabelled {training}",
+        "--out",
+        f"{training} --init",
     )
-    command("train-teacher", "train on the labels alone", "--labels --out", training)
+    command("train-teacher", "train on the labels and the source", "--out", f"{training} --init")
     command(
         "sift",
         "label and score unlabelled images, or judge their stored scores again",
@@ -97,7 +104,13 @@ def parser() -> argparse.ArgumentParser:
         "--out",
         "--from --labels --val --config --set",
     )
-    command("evaluate", "score a model on labelled faces", "--model --labels", "--json")
+    command(
+        "train-twostep",
+        "train the two-step network: reconstruct the target, and regress the source's points",
+        "--out",
+        training,
+    )
+    command("evaluate", "score a model on labelled faces", "--model --labels", "--points --json")
     predict = command("predict", "write the points of images to a file", "--model", "")
     predict.add_argument("inputs", nargs="+", metavar="INPUT", help="images or folders of them")
     predict.add_argument("--out", required=True, metavar="FILE", help="a .json (COCO) or .csv file")

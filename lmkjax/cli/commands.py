@@ -1,7 +1,7 @@
 """What each command calls and prints."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,24 +13,46 @@ if TYPE_CHECKING:
     from lmkjax.inference.scoring import Score
     from lmkjax.pipelines.delivery import Result
 
+MAX_POINTS_SHOWN = 20
+
 
 def _print_result(result: "Result") -> None:
     print(f"{result.verdict}\nModel:  {result.model}\nReport: {result.report}")
 
 
-def _print_scores(scores: Mapping[str, "Score"]) -> None:
-    last = list(scores.values())[-1]
-    table = [
-        ["", "faces", *(f"NME {by}" for by in last.nme_by), "FR 8", "FR 10", "AUC 8", "AUC 10"]
-    ]
-    for name, score in scores.items():
-        errors = [score.nme_by.get(by, float("nan")) for by in last.nme_by]
-        figures = [*errors, score.failure_8, score.failure_10, score.auc_8, score.auc_10]
-        table.append([name, str(score.faces), *(f"{figure:.2f}" for figure in figures)])
+def _print_table(header: Sequence[str], rows: Mapping[str, Sequence[float]]) -> None:
+    table = [["", *header]]
+    for name, figures in rows.items():
+        table.append([name, *(f"{x}" if isinstance(x, int) else f"{x:.2f}" for x in figures)])
     first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
     for name, *cells in table:
         print(name.ljust(first), *map(str.rjust, cells, widths), sep="  ")
+
+
+def _print_scores(scores: Mapping[str, "Score"]) -> None:
+    last = list(scores.values())[-1]
+    _print_table(
+        ["faces", *(f"NME {by}" for by in last.nme_by), "FR 8", "FR 10", "AUC 8", "AUC 10"],
+        {
+            name: [
+                score.faces,
+                *(score.nme_by.get(by, float("nan")) for by in last.nme_by),
+                *(score.failure_8, score.failure_10, score.auc_8, score.auc_10),
+            ]
+            for name, score in scores.items()
+        },
+    )
     print(f"In percent. Failure rate (FR) and area under the curve (AUC) are by {last.normaliser}.")
+
+
+def _print_precision(scores: Mapping[str, "Score"], points_of: "Score") -> None:
+    found = {name: score.precision for name, score in scores.items() if score.precision}
+    rows = {name: [each.within_10, each.within_5, each.auc] for name, each in found.items()}
+    _print_table(["within 10%", "within 5%", "AUC"], rows)
+    if points_of.precision and len(points_of.precision.by_point) <= MAX_POINTS_SHOWN:
+        print()
+        _print_table(["within 10%", "within 5%"], points_of.precision.by_point)
+    print("Precision: the share of points within that much of the crop's side, in percent.")
 
 
 def _demo(**arguments: Any) -> None:
@@ -58,7 +80,10 @@ def _evaluate(as_json: bool = False, **arguments: Any) -> None:
         strict = json.loads(json.dumps(asdict(evaluation)), parse_constant=lambda _: None)
         print(json.dumps(strict, indent=2))
     else:
-        _print_scores({**evaluation.paths, "(total)": evaluation.total})
+        summary = {"(total)": evaluation.total, "(mean position)": evaluation.mean_position}
+        _print_scores(evaluation.paths | summary)
+        print()
+        _print_precision(evaluation.paths | summary, evaluation.total)
 
 
 def _predict(**arguments: Any) -> None:
@@ -74,6 +99,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "train-teacher": _train_teacher,
     "sift": _sift,
     "train-student": lambda **arguments: _print_result(lmkjax.train_student(**arguments)),
+    "train-twostep": lambda **arguments: _print_result(lmkjax.train_twostep(**arguments)),
     "evaluate": _evaluate,
     "predict": _predict,
 }

@@ -37,6 +37,18 @@ def random_view(
     return warp(canvas, matrix, size) / 255, jnp.where(mirror, points[scheme.mirror_order], points)
 
 
+def to_grey(image: Float[Array, "*shape 3"]) -> Float[Array, "*shape 1"]:
+    """Returns the brightness of RGB pixels."""
+    return 0.3 * image[..., :1] + 0.59 * image[..., 1:2] + 0.11 * image[..., 2:]
+
+
+def drop_pixels(
+    key: PRNGKeyArray, image: Float[Array, "size size channels"], share: float
+) -> Float[Array, "size size channels"]:
+    """Turns about `share` of the pixels black."""
+    return jnp.where(jax.random.bernoulli(key, share, (*image.shape[:2], 1)), 0.0, image)
+
+
 def jitter_colour(
     key: PRNGKeyArray, image: Float[Array, "size size 3"], strength: float
 ) -> Float[Array, "size size 3"]:
@@ -44,7 +56,7 @@ def jitter_colour(
     draw = _signed(key, 6) * strength
     saturation = jnp.maximum(1 + 3 * draw[0], 0.0)
     contrast, brightness, tint = jnp.exp(1.5 * draw[1]), 0.5 * draw[2], 1 + 0.3 * draw[3:]
-    grey = 0.3 * image[..., :1] + 0.59 * image[..., 1:2] + 0.11 * image[..., 2:]
+    grey = to_grey(image)
     image = grey + saturation * (image - grey)
     image = (image - 0.5) * contrast + 0.5 + brightness
     return jnp.clip(image * tint[None, None], 0.0, 1.0)

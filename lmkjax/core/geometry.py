@@ -20,6 +20,20 @@ def rescale(points: Float[ArrayLike, "*shape 2"], factor: float) -> Float[Array,
     return (jnp.asarray(points) + 0.5) * factor - 0.5
 
 
+def to_unit(points: Float[Array, "*shape 2"], size: int) -> Float[Array, "*shape 2"]:
+    """Maps a square image's pixels so that its outer edges are at -1 and 1.
+
+    >>> to_unit(jnp.array([-0.5, 15.5]), 32).tolist()
+    [-1.0, 0.0]
+    """
+    return (points + 0.5) * (2 / size) - 1
+
+
+def from_unit(points: Float[Array, "*shape 2"], size: int) -> Float[Array, "*shape 2"]:
+    """The inverse of `to_unit`."""
+    return (points + 1) * (size / 2) - 0.5
+
+
 def view_matrix(
     source_size: int,
     size: int,

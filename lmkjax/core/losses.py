@@ -1,4 +1,7 @@
-"""The adaptive wing loss (Wang, Bo and Fuxin, 2019), equation 1 of Chia and Ding."""
+"""The losses of both methods.
+
+The adaptive wing loss (Wang, Bo and Fuxin, 2019) is equation 1 of Chia and Ding.
+"""
 
 import jax
 import jax.numpy as jnp
@@ -70,3 +73,23 @@ def heatmap_loss(
         return jnp.mean(cells * weights)
 
     return jax.vmap(stack_loss)(stacks).sum()
+
+
+def reconstruction_loss(
+    drawn: Float[Array, "*batch height width channels"],
+    image: Float[Array, "*batch height width channels"],
+) -> Float[Array, "*batch"]:
+    """Returns each image's `‖image - drawn‖²`, equation 1 of Frade and Nascimento."""
+    return jnp.square(image - drawn).sum(axis=(-3, -2, -1))
+
+
+def regression_loss(
+    prediction: Float[Array, "*batch points 2"], truth: Float[Array, "*batch points 2"]
+) -> Float[Array, "*batch"]:
+    """Returns each face's mean absolute error, their equation 2. A missing point adds nothing.
+
+    >>> float(regression_loss(jnp.zeros((2, 2)), jnp.array([[1.0, -3.0], [jnp.nan, jnp.nan]])))
+    1.0
+    """
+    errors = jnp.abs(prediction - jnp.nan_to_num(truth))
+    return jnp.where(jnp.isfinite(truth), errors, 0.0).mean(axis=(-2, -1))

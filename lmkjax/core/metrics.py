@@ -1,4 +1,4 @@
-"""Normalised mean error (equation 5 of Chia and Ding) and the figures built on it."""
+"""Normalised mean error (equation 5 of Chia and Ding), and precision (Frade and Nascimento)."""
 
 import jax.numpy as jnp
 from jax import Array
@@ -60,3 +60,34 @@ def failure_rate(errors: Float[ArrayLike, " faces"], threshold: float) -> Float[
 def area_under_curve(errors: Float[ArrayLike, " faces"], limit: float) -> Float[Array, ""]:
     """Returns the exact area under the cumulative error curve up to `limit`, scaled to 0..1."""
     return jnp.mean(jnp.maximum(1 - jnp.asarray(errors) / limit, 0.0))
+
+
+def point_errors(
+    prediction: Float[ArrayLike, "faces points 2"],
+    truth: Float[ArrayLike, "faces points 2"],
+    side: Float[ArrayLike, " faces"],
+) -> Float[Array, "faces points"]:
+    """Returns each point's error as a share of its image's side, or NaN where it is missing."""
+    return jnp.linalg.norm(jnp.asarray(prediction) - truth, axis=-1) / jnp.asarray(side)[:, None]
+
+
+def precision(
+    errors: Float[ArrayLike, "*shape"], thresholds: Float[ArrayLike, " thresholds"]
+) -> Float[Array, " thresholds"]:
+    """Returns the share of the points not missing whose error is within each threshold.
+
+    >>> precision(jnp.array([0.02, 0.08, jnp.nan]), jnp.array([0.05, 0.1])).tolist()
+    [0.5, 1.0]
+    """
+    errors = jnp.ravel(errors)[None]
+    return jnp.mean(errors <= jnp.asarray(thresholds)[:, None], axis=1, where=~jnp.isnan(errors))
+
+
+def precision_curve(errors: Float[ArrayLike, "*shape"]) -> Float[Array, " 21"]:
+    """Returns the precision at 0, 5, ..., 100% of the side, which the paper calls a ROC curve."""
+    return precision(errors, jnp.arange(21) / 20)
+
+
+def precision_auc(errors: Float[ArrayLike, "*shape"]) -> Float[Array, ""]:
+    """Returns the area under `precision_curve` by the trapezoid rule, the paper's "ROC AUC"."""
+    return jnp.trapezoid(precision_curve(errors), dx=1 / 20)

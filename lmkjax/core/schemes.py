@@ -170,3 +170,13 @@ WFLW_98 = _face(
     eye_corners=(60, 72),
 )
 # fmt: on
+
+_EARS = tuple(f"{side}_ear_{index}" for side in ("right", "left") for index in range(3))
+
+# The ears' points run across the image: outer base, tip, inner base; inner base, tip, outer base.
+CAT_9 = Scheme(
+    "cat9",
+    points=("right_eye", "left_eye", "mouth", *_EARS),
+    mirror_pairs=(("right_eye", "left_eye"), *((_EARS[a], _EARS[b]) for a, b in _folded(0, 5))),
+    pupils=(("right_eye",), ("left_eye",)),
+)

@@ -23,9 +23,19 @@ class Batch(NamedTuple):
     slots: Any
 
 
-def batch_source(
-    pools: Sequence[tuple[Sequence[Crop], int]], seed: Sequence[int]
-) -> Callable[[int], Batch]:
+Pool = tuple[Sequence[Crop], int]
+"""A set of faces, and how many it adds to a batch."""
+
+
+def mixture(first: list[Crop], second: list[Crop], size: int, share: float | None) -> list[Pool]:
+    """Returns the pools that give `first` its share of a batch. With no share, all are alike."""
+    if share is None or not (first and second) or size == 1:
+        return [(first + second, size)] if first or second else []
+    count = int(np.clip(round(share * size), 1, size - 1))
+    return [(first, count), (second, size - count)]
+
+
+def batch_source(pools: Sequence[Pool], seed: Sequence[int]) -> Callable[[int], Batch]:
     """Returns the function from a step to its batch.
 
     Args:

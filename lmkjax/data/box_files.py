@@ -1,7 +1,5 @@
 """Files of boxes for `predict`: CSV, COCO JSON, or labels, which give boxes round their points."""
 
-import csv
-import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,8 +8,9 @@ import numpy as np
 from lmkjax.data.crops import points_box
 from lmkjax.data.labels import read_labels
 from lmkjax.data.records import parse_numbers
+from lmkjax.data.tables import read_table
 from lmkjax.errors import LmkjaxError
-from lmkjax.storage import read_json, read_text
+from lmkjax.storage import read_json
 
 CSV_COLUMNS = ("image", "x0", "y0", "x1", "y1")
 
@@ -53,23 +52,16 @@ def read_boxes(path: Path, images: Sequence[Path]) -> dict[Path, np.ndarray]:
 
 
 def _read_csv(path: Path) -> Iterator[Entry]:
-    reader = csv.reader(io.StringIO(read_text(path)), skipinitialspace=True)
-    rows = (row for row in reader if any(cell.strip() for cell in row))
-    try:
-        header = [cell.strip().lower() for cell in next(rows, [])]
-        if not set(CSV_COLUMNS) <= set(header):
-            raise LmkjaxError(
-                f"{path}: the first row must name the columns {','.join(CSV_COLUMNS)}, "
-                f"separated by commas, but it is {','.join(header)!r:.80}"
-            )
-        for row in rows:
-            origin = f"{path}, line {reader.line_num}"
-            if len(row) != len(header):
-                raise LmkjaxError(f"{origin}: {len(row)} cells under {len(header)} columns")
-            name, *box = (row[header.index(column)] for column in CSV_COLUMNS)
-            yield name.strip(), parse_numbers(box, origin)
-    except csv.Error as error:
-        raise LmkjaxError(f"{path}, line {reader.line_num}: {error}") from None
+    header, rows = read_table(path)
+    header = [column.lower() for column in header]
+    if not set(CSV_COLUMNS) <= set(header):
+        raise LmkjaxError(
+            f"{path}: the first row must name the columns {','.join(CSV_COLUMNS)}, "
+            f"separated by commas, but it is {','.join(header)!r:.80}"
+        )
+    for origin, row in rows:
+        name, *box = (row[header.index(column)] for column in CSV_COLUMNS)
+        yield name, parse_numbers(box, origin)
 
 
 def _read_coco(path: Path) -> Iterator[Entry]:

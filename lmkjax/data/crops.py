@@ -11,6 +11,8 @@ from PIL import Image
 from lmkjax.config import CropConfig
 from lmkjax.errors import LmkjaxError
 
+WHOLE = CropConfig(boxes="whole", margin=1)
+
 
 def whole_box(image: Image.Image) -> np.ndarray:
     """Returns the box along the outer edges of an image's pixels."""
@@ -43,6 +45,20 @@ def window_round(box: np.ndarray, crop: CropConfig) -> np.ndarray:
     margin = crop.margin if crop.boxes == "points" else 1.0
     side = (high - low).max(axis=-1, keepdims=True) * margin
     return np.concatenate([(low + high) / 2, side], axis=-1)
+
+
+def window_like(points: np.ndarray, shape: np.ndarray, size: int) -> np.ndarray | None:
+    """Returns the window whose crop has the points where, and as spread out as, a shape is.
+
+    There is none unless both have two distinct points that the other has too.
+    """
+    both = np.isfinite(points + shape).all(axis=1)
+    points, shape = points[both], shape[both]
+    if both.sum() < 2 or not (np.ptp(points, axis=0).any() and np.ptp(shape, axis=0).any()):
+        return None
+    step = math.sqrt(points.var(axis=0).sum() / shape.var(axis=0).sum())
+    offset: np.ndarray = shape.mean(axis=0) - (size - 1) / 2
+    return np.append(points.mean(axis=0) - step * offset, step * size)
 
 
 def to_crop(points: np.ndarray, window: np.ndarray, size: int) -> np.ndarray:

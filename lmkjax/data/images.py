@@ -1,6 +1,6 @@
 """Finding and decoding images. Whatever was stored, the result is upright 8-bit RGB."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -61,12 +61,17 @@ def read_image(source: ImageSource) -> Image.Image:
         raise LmkjaxError(f"{source}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def stream_images(paths: Iterable[Path]) -> Iterator[list[Decoded]]:
-    """Decodes files in the background, and yields them in order in chunks of bounded memory."""
+def stream_images(
+    paths: Iterable[Path], source: Callable[[Path], ImageSource] = Path
+) -> Iterator[list[Decoded]]:
+    """Decodes files in the background, and yields them in order in chunks of bounded memory.
+
+    `source` gives what to decode for a path, if that is not the file itself.
+    """
 
     def decode(path: Path) -> Decoded:
         try:
-            return path, read_image(path)
+            return path, read_image(source(path))
         except LmkjaxError as error:
             return path, error
 

@@ -1,15 +1,12 @@
 """The `.pts` files of 300W and Menpo: one face a file, beside its image, counted from 1."""
 
 import re
-from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from lmkjax.data.images import is_image
-from lmkjax.data.records import Face, as_points, parse_numbers
-from lmkjax.errors import LmkjaxError, listing
+from lmkjax.data.records import as_points, parse_numbers
+from lmkjax.errors import LmkjaxError
 from lmkjax.storage import atomic_write, read_text
 
 _HEADER = re.compile(r"(version|n_points)\s*:\s*(\S*)", re.IGNORECASE)
@@ -46,39 +43,3 @@ def write_points(path: Path, points: np.ndarray) -> None:
     lines = "".join(f"{x + 1:.3f} {y + 1:.3f}\n" for x, y in points)
     with atomic_write(path) as file:
         file.write(f"version: 1\nn_points: {len(points)}\n{{\n{lines}}}\n")
-
-
-def read_faces(files: Iterable[Path]) -> list[Face]:
-    """Reads `.pts` files, or lists every one that cannot be read.
-
-    The image of `a.pts` or `a.jpg.pts` is `a.jpg` (or `.png`, and so on). Where `a_2.pts` has no
-    image of its own, it is a further face of `a.jpg`.
-    """
-
-    @cache
-    def images_in(folder: Path) -> dict[str, list[Path]]:
-        by_name: dict[str, list[Path]] = {}
-        for image in filter(is_image, sorted(folder.iterdir())):
-            for name in (image.stem, image.name):
-                by_name.setdefault(name, []).append(image)
-        return by_name
-
-    def image_of(file: Path) -> Path:
-        images = images_in(file.parent)
-        found = images.get(file.stem) or images.get(re.sub(r"_\d+$", "", file.stem))
-        if not found:
-            raise LmkjaxError(f"{file}: no image of that name beside it")
-        if len(found) > 1:
-            names = " and ".join(image.name for image in found)
-            raise LmkjaxError(f"{file}: fits both {names}; rename it {found[0].name}.pts")
-        return found[0]
-
-    faces, faults = [], []
-    for file in files:
-        try:
-            faces.append(Face(image_of(file), read_points(file), str(file)))
-        except LmkjaxError as error:
-            faults.append(error)
-    if faults:
-        raise LmkjaxError(listing(f"cannot read {len(faults)} of the label files:", faults))
-    return faces

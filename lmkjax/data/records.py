@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lmkjax.core.schemes import Scheme
 from lmkjax.errors import LmkjaxError
 
 
@@ -15,14 +16,18 @@ class Face:
     """One labelled face.
 
     Attributes:
-        image: The image file.
+        image: The image file, or a name for `pixels`.
         points: `[K, 2]` in the upright image's pixels, counted from 0. A missing point is NaN.
         origin: Where the labels were read, for messages.
+        scheme: What the points are, if the file says.
+        pixels: The image, if the label file holds it.
     """
 
     image: Path
     points: np.ndarray
     origin: str
+    scheme: Scheme | None = None
+    pixels: np.ndarray | None = None
 
 
 def parse_numbers(fields: Sequence[str], origin: str) -> list[float]:

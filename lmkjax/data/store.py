@@ -64,8 +64,9 @@ def stream_faces(
     by_image: dict[Path, list[Face]] = {}
     for face in faces:
         by_image.setdefault(face.image, []).append(face)
+    held = {face.image: face.pixels for face in faces if face.pixels is not None}
     with progress_bar("images", len(by_image)) as advance:
-        for chunk in stream_images(by_image):
+        for chunk in stream_images(by_image, lambda path: held.get(path, path)):
             sound = []
             for path, image in chunk:
                 if isinstance(image, LmkjaxError):
@@ -86,18 +87,50 @@ def refuse(faults: Sequence[LmkjaxError]) -> None:
         raise LmkjaxError(listing(f"cannot use {len(faults)} of the labelled images:", faults))
 
 
-def cut_faces(faces: Sequence[Face], config: ModelConfig, faults: list[LmkjaxError]) -> list[Crop]:
-    """Cuts out faces by a model's crop rule, and adds to `faults` those that it cannot."""
+def cut_faces(
+    faces: Sequence[Face],
+    config: ModelConfig,
+    faults: list[LmkjaxError],
+    like: np.ndarray | None = None,
+) -> list[Crop]:
+    """Cuts out faces by a model's crop rule, and adds to `faults` those that it cannot.
+
+    Given `like`, a shape in a crop's pixels, the faces are framed as that is instead.
+    """
     size = config.network.input_size
-    border = canvas_border(size)
 
     def cut(face: Face, image: Image.Image, box: np.ndarray) -> Crop:
-        window = crops.window_round(box, config.crop)
-        points = (crops.to_crop(face.points, window, size) + border).astype(np.float32)
-        canvas = crops.cut(image, window, size, border)
-        return Crop(face, Photo.of(face.image, image), canvas, points)
+        window = None if like is None else crops.window_like(face.points, like, size)
+        window = crops.window_round(box, config.crop) if window is None else window
+        return _crop(face, image, window, size)
 
     return [cut(*sound) for sound in chain.from_iterable(stream_faces(faces, config.crop, faults))]
+
+
+def cut_images(
+    paths: Sequence[Path], size: int, points: int, faults: list[LmkjaxError]
+) -> list[Crop]:
+    """Cuts unlabelled images whole, with all points missing. The unreadable go into `faults`."""
+    store, missing = [], np.full((points, 2), np.nan)
+    for path, image in chain.from_iterable(stream_images(paths)):
+        if isinstance(image, LmkjaxError):
+            faults.append(image)
+        else:
+            window = crops.window_round(crops.whole_box(image), crops.WHOLE)
+            store.append(_crop(Face(path, missing, str(path)), image, window, size))
+    return store
+
+
+def _crop(face: Face, image: Image.Image, window: np.ndarray, size: int) -> Crop:
+    border = canvas_border(size)
+    points = (crops.to_crop(face.points, window, size) + border).astype(np.float32)
+    return Crop(face, Photo.of(face.image, image), crops.cut(image, window, size, border), points)
+
+
+def mean_shape(store: Sequence[Crop], size: int) -> np.ndarray:
+    """Returns the faces' mean points in a crop. One that is never labelled is central."""
+    points = np.ma.masked_invalid([crop.points for crop in store])
+    return np.asarray(points.mean(axis=0).filled(points.mean()), np.float32) - canvas_border(size)
 
 
 def crops_digest(store: Sequence[Crop]) -> str:

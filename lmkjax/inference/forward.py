@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,14 +11,16 @@ import numpy as np
 from jax import Array
 
 from lmkjax import devices
-from lmkjax.config import STRIDE, ModelConfig
-from lmkjax.core.geometry import rescale
+from lmkjax.config import STRIDE, HeatmapConfig, HourglassModel, ModelConfig
+from lmkjax.core.augment import to_grey
+from lmkjax.core.geometry import from_unit, rescale
 from lmkjax.core.heatmaps import decode
 from lmkjax.core.sifting import chi_square_confidence
 from lmkjax.models.hourglass import StackedHourglass
+from lmkjax.models.twostep import TwoStepNetwork
 
 Variables = Mapping[str, Any]
-"""A network's `params` and `batch_stats`."""
+"""A network's `params`, and an hourglass's `batch_stats`."""
 
 
 class Answers(NamedTuple):
@@ -35,22 +37,44 @@ class Answers(NamedTuple):
     confidence: Any
 
 
-def network_for(config: ModelConfig, points: int, precision: str = "float32") -> StackedHourglass:
+def network_for(config: ModelConfig, points: int) -> StackedHourglass | TwoStepNetwork:
     """Returns the network of a model."""
-    return StackedHourglass(config.network, points, devices.compute_dtype(precision))
+    if isinstance(config, HourglassModel):
+        return StackedHourglass(config.network, points)
+    return TwoStepNetwork(config.network, points)
 
 
-def initial_variables(network: StackedHourglass, key: Array) -> Variables:
-    """Returns a network's variables before training."""
-    size = network.config.input_size
-    return network.init(key, jnp.zeros((1, size, size, 3)))
+def initial_variables(network: StackedHourglass | TwoStepNetwork, key: Array) -> Variables:
+    """Returns the variables that a network predicts with, before training."""
+    size, channels = network.config.input_size, 3 if isinstance(network, StackedHourglass) else 1
+    return network.init(key, jnp.zeros((1, size, size, channels)))
+
+
+def variable_shapes(config: ModelConfig, points: int) -> Variables:
+    """Returns the shapes and types of a model's variables, without making them."""
+    return jax.eval_shape(lambda: initial_variables(network_for(config, points), jax.random.key(0)))
 
 
 def answer(config: ModelConfig, points: int, variables: Variables, crops: Array) -> Answers:
     """Returns the answers for `[N, size, size, 3]` crops in 0..255, in the crops' pixels."""
-    stacks: Any = network_for(config, points).apply(variables, crops / 255)
+    apply = partial(network_for(config, points).apply, variables)
+    if isinstance(config, HourglassModel):
+        return _from_heatmaps(apply(crops / 255), config.heatmap)
+    return _by_regression(apply, to_grey(crops / 255))
+
+
+def _by_regression(apply: Callable[..., Any], images: Array) -> Answers:
+    """A regressor has no peaks. In their place: how well each point follows a shifted image."""
+    size = images.shape[1]
+    shift = max(size // 16, 1)
+    moved = jnp.pad(images, ((0, 0), (shift, 0), (shift, 0), (0, 0)), "edge")[:, :size, :size]
+    points, after = jnp.split(from_unit(apply(jnp.concatenate([images, moved])), size), 2)
+    following = jnp.exp(-jnp.square((after - points) / shift - 1).sum(axis=-1))
+    return Answers(points, following, following.mean(axis=1) - 1)
+
+
+def _from_heatmaps(stacks: Any, heatmap: HeatmapConfig) -> Answers:
     maps = stacks[-1, ..., :-1]
-    heatmap = config.heatmap
     # The paper's 7x7 template ends at 1.7 sigma. Cells further out, near zero, would swamp the sum.
     radius = min(heatmap.radius, math.ceil(1.7 * heatmap.sigma))
     return Answers(

@@ -27,7 +27,8 @@ class Faces:
 
     Attributes:
         points: `[N, K, 2]` as `(x, y)`, in the order of the model's scheme.
-        confidence: `[N, K]` in 0..1: the height of each point's heatmap.
+        confidence: `[N, K]` in 0..1: the height of each point's heatmap, or, for a two-step
+            model, how well the point follows a small shift of the image.
         boxes: `[N, 4]` as `x0, y0, x1, y1`: the boxes that were asked about.
     """
 

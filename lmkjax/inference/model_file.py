@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from lmkjax.config import ModelConfig, describe
 from lmkjax.core.schemes import Scheme
 from lmkjax.errors import LmkjaxError
-from lmkjax.inference.forward import initial_variables, network_for
+from lmkjax.inference.forward import variable_shapes
 from lmkjax.inference.model import Model
 from lmkjax.storage import PathLike, atomic_write, check_format, format_tag
 
@@ -61,8 +61,7 @@ def load(path: PathLike) -> Model:
     seen = frozenset(f"{int(digest):016x}" for digest in tensors.pop("seen", ()))
     mean_shape = tensors.pop("mean_shape", np.empty(0))
     variables = unflatten_dict(tensors, sep="/")
-    network = network_for(header.config, len(header.scheme))
-    expected = jax.eval_shape(lambda: initial_variables(network, jax.random.key(0)))
+    expected = variable_shapes(header.config, len(header.scheme))
     shapes = (jax.tree.map(np.shape, expected), (len(header.scheme), 2))
     if jax.tree.map(np.shape, (variables, mean_shape)) != shapes:
         raise LmkjaxError(f"{path}: damaged model file: the weights do not fit its network")

@@ -47,7 +47,10 @@ class Stem(nn.Module):
 
 
 class Hourglass(nn.Module):
-    """Halves the resolution once for each width after the first, and comes back up."""
+    """Halves the resolution once for each width after the first, and comes back up.
+
+    The features at the bottom, which end its encoder, are sown as `code`.
+    """
 
     widths: tuple[int, ...]
     paper: bool
@@ -60,7 +63,11 @@ class Hourglass(nn.Module):
         low = block(inner)(average_pool(x))
         if not self.paper:
             low = block(inner)(low)
-        low = (Hourglass(self.widths[1:], self.paper, self.norm) if deeper else block(inner))(low)
+        if deeper:
+            low = Hourglass(self.widths[1:], self.paper, self.norm)(low)
+        else:
+            low = block(inner)(low)
+            self.sow("intermediates", "code", low)
         if self.paper:
             return block(width)(x) + upsample(block(width)(low))
         return block(width)(x + upsample(ConvNormRelu(width, self.norm, side=1)(low)))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.nn.initializers import Initializer
 
 from lmkjax.core.geometry import pixel_grid
 from lmkjax.models.convolution import convolve
@@ -19,11 +20,12 @@ class Conv(nn.Module):
     width: int
     side: int = 3
     stride: int = 1
+    initialiser: Initializer = nn.initializers.lecun_normal()
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
         shape = (self.side, self.side, x.shape[-1], self.width)
-        kernel = self.param("kernel", nn.initializers.lecun_normal(), shape).astype(x.dtype)
+        kernel = self.param("kernel", self.initialiser, shape).astype(x.dtype)
         if self.stride > 1:
             layout = ("NHWC", "HWIO", "NHWC")
             strides = (self.stride, self.stride)
@@ -83,6 +85,11 @@ def _tiles(x: Array) -> Array:
 def average_pool(x: Array) -> Array:
     """Halves the resolution. A reshape trains far faster on the CPU than `nn.avg_pool`."""
     return _tiles(x).mean(axis=(2, 4))
+
+
+def max_pool(x: Array) -> Array:
+    """Halves the resolution by the maximum of each 2x2 tile."""
+    return _tiles(x).max(axis=(2, 4))
 
 
 def space_to_depth(x: Array) -> Array:

@@ -1,9 +1,10 @@
 """The end of a run: choosing between teacher and student, and writing the model and report."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -27,7 +28,7 @@ class Result:
     """How a run ended.
 
     Attributes:
-        delivered: `teacher` or `student`.
+        delivered: `teacher`, `student` or `twostep`.
         verdict: Why that one, in a sentence.
         scores: The held-out score of each model and of the mean shape; empty if no face was held
             out. These faces chose the model, so quote a test set for an unbiased figure.
@@ -43,13 +44,17 @@ class Result:
 
 
 _RESULT = TypeAdapter(Result)
+_TITLES = {"teacher": "teacher", "student": "student", "twostep": "two-step model"}
 
 
 def deliver(
-    run: Run, data: Labelled, stages: Mapping[Path, Model], sifted: PseudoLabels | None
+    run: Run,
+    data: Labelled,
+    models: Mapping[str, Model],
+    folders: Mapping[str, Sequence[Path]],
+    sifted: PseudoLabels | None,
 ) -> Result:
-    """Delivers the better of the stages' models, given by their folders, the teacher first."""
-    models = {folder.name: model for folder, model in stages.items()}
+    """Delivers the best of the models, given in the order trained, with their rounds' folders."""
     if run.result.exists():
         stored = read_json(run.result)
         # A run without a student may gain one later, and is then delivered again.
@@ -58,12 +63,13 @@ def deliver(
             return _RESULT.validate_python(stored | {"model": run.model, "report": run.report})
 
     predictions = {}
+    *_, last = models.values()
     if data.held_out:
         predictions = {name: predict_crops(model, data.held_out) for name, model in models.items()}
-        mean_shape = data.mean_shape + canvas_border(data.config.network.input_size)
+        mean_shape = last.mean_shape + canvas_border(data.model.network.input_size)
         predictions["mean shape"] = np.stack([mean_shape] * len(data.held_out))
     errors = {
-        name: crop_errors(models["teacher"], data.held_out, prediction)
+        name: crop_errors(last, data.held_out, prediction)
         for name, prediction in predictions.items()
     }
     scores = {name: summarise(each) for name, each in errors.items()}
@@ -76,10 +82,10 @@ def deliver(
         training_faces=len(data.training),
         held_out=data.held_out,
         prediction=predictions.get(delivered),
-        errors={name: each[scores[name].normaliser] for name, each in errors.items()},
+        errors={name: each.by[scores[name].normaliser] for name, each in errors.items()},
         delivered=delivered,
         scores=scores,
-        journals={folder.name: list(read_lines(folder / METRICS_FILE)) for folder in stages},
+        journals={name: _journal(rounds) for name, rounds in folders.items()},
         sifted=sifted,
     )
     write_report(run.report, findings)
@@ -89,18 +95,27 @@ def deliver(
     return result
 
 
+def _journal(rounds: Sequence[Path]) -> list[dict[str, Any]]:
+    """Returns the metrics of a stage's rounds, with their steps counted through."""
+    lines: list[dict[str, Any]] = []
+    for folder in rounds:
+        before = lines[-1]["step"] if lines else 0
+        lines += [x | {"step": before + x["step"]} for x in read_lines(folder / METRICS_FILE)]
+    return lines
+
+
 def choose(models: list[str], scores: Mapping[str, Score]) -> tuple[str, str]:
     """Returns the name of the model to deliver, and the verdict."""
-    alone = "" if "student" in models else " There were no unlabelled images to train a student on."
+    alone = " There were no unlabelled images to train a student on." * (models == ["teacher"])
     if not scores:
         return models[-1], (
-            f"Delivered the {models[-1]}, unscored: there were too few labels to hold any out, "
-            f"so its accuracy is unknown.{alone}"
+            f"Delivered the {_TITLES[models[-1]]}, unscored: there were too few labels to hold any "
+            f"out, so its accuracy is unknown.{alone}"
         )
     best = min(models, key=lambda name: scores[name].nme)
     score = scores[best]
     others = [f"{other.nme:.2f}% for the {name}" for name, other in scores.items() if name != best]
     return best, (
-        f"Delivered the {best}: NME by {score.normaliser} {score.nme:.2f}% on {score.faces} "
-        f"held-out faces, against {' and '.join(others)}.{alone}"
+        f"Delivered the {_TITLES[best]}: NME by {score.normaliser} {score.nme:.2f}% on "
+        f"{score.faces} held-out faces, against {' and '.join(others)}.{alone}"
     )

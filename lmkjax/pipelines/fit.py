@@ -1,24 +1,28 @@
 """The whole method: teacher, sift, student, and the better of the two."""
 
+from collections.abc import Sequence
+
 from lmkjax.data.folders import Paths
 from lmkjax.pipelines.delivery import Result, deliver
-from lmkjax.pipelines.labelled import prepare
 from lmkjax.pipelines.run import Run, claim
-from lmkjax.pipelines.settings import ConfigSource, Overrides, first_config, starting_model
-from lmkjax.pipelines.sift import images_digest, sift_stage, unlabelled_images
-from lmkjax.pipelines.student import student_stage
-from lmkjax.pipelines.teacher import claim_teacher, teacher_stage
+from lmkjax.pipelines.settings import ConfigSource, Overrides, with_shorthands
+from lmkjax.pipelines.sift import sift_stage
+from lmkjax.pipelines.student import self_train
+from lmkjax.pipelines.teacher import Teaching
+from lmkjax.pipelines.unlabelled import images_digest
 from lmkjax.storage import PathLike
 
 
 def fit(
-    labels: Paths,
+    labels: Paths | None = None,
     unlabelled: Paths | None = None,
     *,
     out: PathLike,
+    source: Paths | None = None,
     val: Paths | None = None,
-    config: ConfigSource = "default",
+    config: ConfigSource | None = None,
     overrides: Overrides | None = None,
+    points: Sequence[str] | None = None,
     boxes: str | None = None,
     init: PathLike = "none",
     seed: int | None = None,
@@ -26,29 +30,29 @@ def fit(
     """Trains a landmark model into `out`. Called again, it carries on where it stopped.
 
     Args:
-        labels: `.pts` files and folders, or WFLW lists.
+        labels: Label files and folders. Without them, the points are the source's, or `init`'s.
         unlabelled: Images and folders of them, one face an image. Without them, the teacher is
             delivered.
         out: The run's folder.
+        source: Labelled faces of another kind, which the teacher learns from too.
         val: Labels on which to compare teacher and student; by default a share of `labels`.
-        config: A preset's name, a YAML file or a `Config`.
+        config: A preset's name, a YAML file or a `Config`. By default `adapt` with a source or an
+            `init` of another scheme, and else `default`.
         overrides: Config values by dotted key, such as `{"teacher.steps": 100}`.
+        points: The names of the points to learn; by default all.
         boxes: The crop rule, `points` or `whole`; by default chosen from the labels.
-        init: `none`, or a model of the same scheme and network to start from.
+        init: `none`, or an hourglass of any scheme to start from.
         seed: The seed of the split, the weights, the batches and the augmentation.
     """
-    settings = first_config(config, overrides, boxes, seed)
-    start = starting_model(init, settings)
-    images = unlabelled_images(unlabelled)
-    data = prepare(labels, val, settings, start)
-    run = Run(out)
+    changes = with_shorthands(overrides, points, boxes, seed)
+    teaching = Teaching.of(labels, unlabelled, source, val, init, config, changes)
+    run, data, images = Run(out), teaching.data, teaching.images
     with run.locked():
-        inputs = {"unlabelled images": images_digest(images)}
-        claim_teacher(run, data, start)
-        claim(run.folder, {**data.config.model_dump(mode="json"), "inputs": inputs})
-        stages = {run.teacher: teacher_stage(run, data, start)}
-        sifted = None
-        if images:
-            sifted = sift_stage(run, stages[run.teacher], images, data.config)
-            stages[run.student] = student_stage(run, data, stages[run.teacher], sifted)
-        return deliver(run, data, stages, sifted)
+        teaching.claim(run)
+        recipe = data.config.model_dump(mode="json", exclude={"twostep"})
+        claim(run.folder, {**recipe, "inputs": {"unlabelled images": images_digest(images)}})
+        teacher = teaching.teacher(run)
+        if not images:
+            return deliver(run, data, {"teacher": teacher}, {"teacher": [run.teacher]}, None)
+        sifted = sift_stage(run, teacher, images, data.config, 1)
+        return self_train(run, data, teacher, run.teacher, sifted)

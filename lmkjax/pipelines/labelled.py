@@ -1,21 +1,24 @@
 """Getting labels ready: their scheme, their crop rule, their crops and the held-out part."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 
-from lmkjax.config import Config, CropConfig, load_config
+from lmkjax.config import Config, ModelConfig, load_config
+from lmkjax.core import naming
 from lmkjax.core.schemes import Scheme
-from lmkjax.data.crops import points_box
+from lmkjax.data.crops import WHOLE, points_box
 from lmkjax.data.folders import Paths, as_paths
-from lmkjax.data.labels import check_scheme, choose_scheme, read_labels
+from lmkjax.data.labels import choose_scheme, in_scheme, read_labels, with_points
 from lmkjax.data.records import Face
 from lmkjax.data.splits import apart_from, hold_out
-from lmkjax.data.store import Crop, canvas_border, crops_digest, cut_faces, refuse, stream_faces
+from lmkjax.data.store import Crop, crops_digest, cut_faces, mean_shape, refuse, stream_faces
 from lmkjax.errors import LmkjaxError, listing
+from lmkjax.inference.forward import Variables
 from lmkjax.inference.model import Model
 
 logger = logging.getLogger(__name__)
@@ -26,79 +29,138 @@ MAX_SIZE_SPREAD = 0.35
 
 
 @dataclass(frozen=True)
+class LabelFiles:
+    """The faces of `--labels`, `--val` and `--source` as read, and the paths of each."""
+
+    labels: list[Face]
+    val: list[Face]
+    source: list[Face]
+    paths: dict[str, list[str]]
+
+    @classmethod
+    def read(cls, labels: Paths | None, val: Paths | None, source: Paths | None) -> "LabelFiles":
+        given = {"labels": as_paths(labels), "val": as_paths(val), "source": as_paths(source)}
+        faces = {name: read_labels(paths) if paths else [] for name, paths in given.items()}
+        places = {name: [str(path.absolute()) for path in paths] for name, paths in given.items()}
+        return cls(**faces, paths=places)
+
+
+@dataclass(frozen=True)
 class Labelled:
-    """Labelled faces, cut out and split.
+    """Labelled faces, cut out and split. Any of the three sets may be empty.
 
     Attributes:
         config: The run's config, with the crop rule settled.
+        model: The part of it that the faces were cut for.
         scheme: The faces' scheme.
-        training: The faces to learn from.
-        held_out: The faces to validate on; there may be none.
-        sources: The paths that `labels` and `val` were read from.
+        training: The target's faces to learn from.
+        held_out: Those to validate on.
+        source: The faces of another kind to learn from, with the points that they lack missing.
+        paths: Where each set was read from.
     """
 
     config: Config
+    model: ModelConfig
     scheme: Scheme
     training: list[Crop]
     held_out: list[Crop]
-    sources: dict[str, list[str]]
-
-    @property
-    def mean_shape(self) -> np.ndarray:
-        """The training faces' mean points in a crop. One that is never labelled is central."""
-        points = np.ma.masked_invalid([crop.points for crop in self.training])
-        mean = np.asarray(points.mean(axis=0).filled(points.mean()), np.float32)
-        return mean - canvas_border(self.config.network.input_size)
+    source: list[Crop]
+    paths: dict[str, list[str]]
 
     @property
     def digests(self) -> dict[str, str]:
         return {"labels": crops_digest(self.training), "validation": crops_digest(self.held_out)}
 
+    def untrained(self, variables: Variables, faces: Sequence[Crop], parent: Model | None) -> Model:
+        """Returns the model that a stage starts as. `faces` are the most like the target's."""
+        terms, inherited = self.config.terms, parent.terms if parent else ""
+        seen = frozenset(crop.photo.digest for crop in chain(self.training, self.source))
+        return Model(
+            variables,
+            self.scheme,
+            self.model,
+            mean_shape(faces, self.model.network.input_size),
+            terms=inherited if terms in inherited else f"{inherited} {terms}".strip(),
+            training=self.config.model_dump(mode="json"),
+            seen=seen.union(parent.seen if parent else ()),
+        )
 
-def prepare(labels: Paths, val: Paths | None, config: Config, start: Model | None) -> Labelled:
-    """Reads, checks and splits labels. Faces that `start` was trained on are never held out."""
-    faces = read_labels(labels)
-    named = read_labels(val) if val else []
-    scheme = choose_scheme(faces)
-    if start:
-        check_scheme(faces, start.scheme, "the model to start from")
-    if named:
-        check_scheme(named, scheme, faces[0].origin)
-    pairs = len(scheme.mirror_pairs)
-    mirroring = f"{pairs} mirror pairs" if pairs else "no known mirror pairs, so no mirroring"
-    logger.info("Scheme: %s, %s.", scheme, mirroring)
+
+def prepare(
+    files: LabelFiles,
+    config: Config,
+    start: Model | None,
+    model_of: Callable[[Config], ModelConfig] = attrgetter("model"),
+) -> Labelled:
+    """Checks, cuts and splits labels. Faces that `start` was trained on are never held out.
+
+    The scheme and the crop rule are those of the labels, or else the source's, or else `start`'s.
+    """
+    leading = with_points(files.labels or files.source, config.points)
+    scheme = _scheme(leading, config, start)
+    owner = leading[0].origin if leading else "the model to start from"
     if config.crop.boxes == "auto":
-        rule, reason = choose_rule(faces)
+        rule, reason = choose_rule(leading)
         logger.info("Crop rule: %s, as %s. Set it with --boxes.", rule, reason)
         config = load_config(config, {"crop.boxes": rule})
+    model, seen = model_of(config), start.seen if start else frozenset()
 
     faults: list[LmkjaxError] = []
-    store, named_store = (cut_faces(each, config.model, faults) for each in (faces, named))
+    val = in_scheme(files.val, scheme, owner, whole=True) if files.val else []
+    source = in_scheme(files.source, scheme, owner, whole=False) if files.source else []
+    training = cut_faces(leading if files.labels else [], model, faults)
+    held_out = cut_faces(val, model, faults)
+    framing = _framing(training, model) if training else None
+    source_crops = cut_faces(source, model, faults, like=framing)
     refuse(faults)
-    seen = start.seen if start else frozenset()
-    if named:
-        training, held_out = store, _unseen(named_store, store, seen)
+    if val:
+        held_out = _unseen(held_out, training + source_crops, seen)
     else:
-        training, held_out = hold_out(store, config.validation, config.seed, seen)
+        training, held_out = hold_out(training, config.validation, config.seed, seen)
+        source_crops = apart_from(source_crops, held_out)
+
     logger.info("%d labelled faces to train on, %d held out.", len(training), len(held_out))
+    if source:
+        shared = naming.shared_points(choose_scheme(files.source), scheme)
+        logger.info("%d source faces, which give %.200s.", len(source_crops), ", ".join(shared))
     if not held_out:
         logger.warning(
             "Too few labels of different photos to hold any out, so accuracy will not be "
             "measured. Label more, or name a validation set with --val."
         )
-    given = {"labels": labels, "val": val}
-    sources = {name: [str(p.absolute()) for p in as_paths(paths)] for name, paths in given.items()}
-    return Labelled(config, scheme, training, held_out, sources)
+    return Labelled(config, model, scheme, training, held_out, source_crops, files.paths)
+
+
+def _scheme(leading: Sequence[Face], config: Config, start: Model | None) -> Scheme:
+    if leading:
+        scheme = choose_scheme(leading)
+    elif start:
+        scheme = naming.select(start.scheme, config.points)[0] if config.points else start.scheme
+    else:
+        raise LmkjaxError("nothing to learn the points from; give --labels or --source")
+    pairs = [f"{right}/{left}" for right, left in scheme.mirror_pairs]
+    mirroring = f"{len(pairs)} mirror pairs" if pairs else "no known mirror pairs, so no mirroring"
+    shown = f": {', '.join(pairs)}" if pairs and scheme.name == "named" else ""
+    logger.info("Scheme: %s, %s%s.", scheme, mirroring, shown)
+    return scheme
+
+
+def _framing(training: Sequence[Crop], model: ModelConfig) -> np.ndarray:
+    """Returns where the target's points lie in a crop, with those never labelled missing."""
+    labelled = np.isfinite([crop.points for crop in training]).any(axis=0)
+    return np.where(labelled, mean_shape(training, model.network.input_size), np.nan)
 
 
 def choose_rule(faces: Sequence[Face]) -> tuple[str, str]:
     """Returns the crop rule that suits the faces, and the reason."""
+    if not faces:
+        return "whole", "there are no labels to draw boxes round"
     if len(faces[0].points) == 1:
         return "whole", "no box fits round one point"
     if len({face.image for face in faces}) < len(faces):
         return "points", "some images hold several faces"
     sample = faces[:: len(faces) // RULE_SAMPLE + 1]
-    chunks = stream_faces(sample, CropConfig(boxes="whole", margin=1), faults=[])
+    chunks = stream_faces(sample, WHOLE, faults=[])
     shares = [
         max(np.ptp(points_box(face.points).reshape(2, 2), axis=0).max(), 1) / max(image.size)
         for face, image, _ in chain.from_iterable(chunks)

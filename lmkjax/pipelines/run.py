@@ -13,6 +13,7 @@ from lmkjax.inference.model_file import FILE_NAME
 from lmkjax.storage import PathLike, check_format, format_tag, read_json, write_json
 
 RECIPE_FILE = "recipe.json"
+PSEUDO_LABELS_FILE = "pseudo_labels.jsonl"
 
 
 class Run:
@@ -23,17 +24,35 @@ class Run:
         self.teacher = self.folder / "teacher"
         self.sift = self.folder / "sift"
         self.student = self.folder / "student"
-        self.pseudo_labels = self.sift / "pseudo_labels.jsonl"
+        self.twostep = self.folder / "twostep"
+        self.pseudo_labels = self.sift / PSEUDO_LABELS_FILE
         self.model = self.folder / FILE_NAME
         self.report = self.folder / "report.html"
         self.result = self.folder / "result.json"
 
+    def sift_of(self, number: int) -> Path:
+        """Returns the folder of a round's pseudo-labels. Rounds count from 1."""
+        return self.sift if number == 1 else self.folder / f"sift-{number}"
+
+    def student_of(self, number: int, rounds: int) -> Path:
+        """Returns the folder of a round's student."""
+        return self.student if number == rounds else self.folder / f"student-{number}"
+
+    @property
+    def students(self) -> list[Path]:
+        """The folders of the students that have been started."""
+        return [path.parent for path in self.folder.glob(f"student*/{RECIPE_FILE}")]
+
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keeps other processes out, and refuses a folder with a model that no run put there."""
+    def locked(self, twostep: bool = False) -> Iterator[None]:
+        """Keeps other processes out, and refuses a folder that holds another kind of run's work."""
         if self.folder.is_file():
             raise LmkjaxError(f"{self.folder}: a file, but --out is a folder")
-        if not any((stage / RECIPE_FILE).exists() for stage in (self.teacher, self.student)):
+        hourglasses = [self.teacher, *self.students]
+        ours, others = ([self.twostep], hourglasses) if twostep else (hourglasses, [self.twostep])
+        if any((stage / RECIPE_FILE).exists() for stage in others):
+            raise LmkjaxError(f"{self.folder}: holds a run of the other method; give another --out")
+        if not any((stage / RECIPE_FILE).exists() for stage in ours):
             for path in filter(Path.exists, (self.model, self.report, self.result)):
                 raise LmkjaxError(f"{path}: would be overwritten; give another --out")
         try:

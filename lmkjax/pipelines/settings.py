@@ -1,25 +1,38 @@
 """Turning a command's arguments into its config, and into the model that it starts from."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from lmkjax.config import Config, load_config
+from lmkjax.config import Config, HourglassModel, load_config
+from lmkjax.data.labels import choose_scheme
 from lmkjax.errors import LmkjaxError
 from lmkjax.inference.model import Model
 from lmkjax.inference.model_file import load
+from lmkjax.pipelines.labelled import LabelFiles
 from lmkjax.storage import PathLike
+
+logger = logging.getLogger(__name__)
 
 ConfigSource = str | Path | Config
 Overrides = Mapping[str, Any]
 
 
-def first_config(
-    source: ConfigSource, overrides: Overrides | None, boxes: str | None, seed: int | None
-) -> Config:
-    """Returns the config of a new run. `boxes` and `seed` are short for their overrides."""
-    short = {key: v for key, v in (("crop.boxes", boxes), ("seed", seed)) if v is not None}
-    return load_config(source, {**(overrides or {}), **short})
+def with_shorthands(
+    overrides: Overrides | None, points: Sequence[str] | None, boxes: str | None, seed: int | None
+) -> Overrides:
+    """Returns the overrides with those that have an option of their own."""
+    short = {"points": points, "crop.boxes": boxes, "seed": seed}
+    return {**(overrides or {}), **{key: v for key, v in short.items() if v is not None}}
+
+
+def fitting_preset(files: LabelFiles, start: Model | None) -> Config:
+    """Returns the config for a run that names none: `adapt` or `default`, on `start`'s network."""
+    same = start is None or (bool(files.labels) and choose_scheme(files.labels) == start.scheme)
+    name = "default" if same and not files.source else "adapt"
+    logger.info("Config: %s. Set it with --config.", name)
+    return load_config(name, {"network": start.config.network.model_dump()} if start else None)
 
 
 def later_config(
@@ -36,16 +49,13 @@ def later_config(
     return config
 
 
-def starting_model(init: PathLike, config: Config) -> Model | None:
+def starting_model(init: PathLike) -> Model | None:
     """Returns the model that `--init` names, or `None` for random weights."""
     if init == "none":
         return None
     if not Path(init).exists():
         raise LmkjaxError(f"--init {init}: no such model; give `none`, or a model file")
     model = load(init)
-    if model.config.network != config.network:
-        raise LmkjaxError(
-            f"--init {init} has the network ({model.config.network}), "
-            f"but the config has ({config.network})"
-        )
+    if not isinstance(model.config, HourglassModel):
+        raise LmkjaxError(f"--init {init}: a two-step model, which an hourglass cannot start from")
     return model

@@ -8,17 +8,18 @@ from pathlib import Path
 from PIL import Image
 
 from lmkjax.config import Config
-from lmkjax.data.folders import Paths, as_paths
-from lmkjax.data.images import Decoded, find_images, read_image, stream_images
+from lmkjax.data.folders import Paths
+from lmkjax.data.images import Decoded, stream_images
 from lmkjax.data.pseudo_labels import UNREADABLE, PseudoLabels, Row
 from lmkjax.errors import LmkjaxError
 from lmkjax.inference.model import Model
 from lmkjax.inference.model_file import load
 from lmkjax.inference.two_views import two_views
-from lmkjax.pipelines.run import Run, claim_stage
+from lmkjax.pipelines.run import PSEUDO_LABELS_FILE, Run, claim_stage
 from lmkjax.pipelines.settings import ConfigSource, Overrides, later_config
+from lmkjax.pipelines.unlabelled import images_digest, unlabelled_images
 from lmkjax.progress import progress_bar
-from lmkjax.storage import PathLike, append_line, digest, read_lines, write_lines
+from lmkjax.storage import PathLike, append_line, read_lines, write_lines
 
 logger = logging.getLogger(__name__)
 
@@ -47,42 +48,25 @@ def sift(
     images = unlabelled_images(unlabelled)
     with run.locked():
         if images:
-            return sift_stage(run, teacher, images, settings)
-        return _announced(_judge_again(run, settings))
+            return sift_stage(run, teacher, images, settings, 1)
+        return _announced(_judge_again(run, run.pseudo_labels, settings))
 
 
-def unlabelled_images(paths: Paths | None) -> list[Path]:
-    """Returns the images under the paths. A few may be unreadable, but not all."""
-    images = find_images(as_paths(paths))
-    faults = []
-    for path in images:
-        try:
-            read_image(path)
-            return images
-        except LmkjaxError as error:
-            faults.append(error)
-    if faults:
-        raise LmkjaxError(f"none of the unlabelled images can be read, such as {faults[0]}")
-    return images
-
-
-def images_digest(images: Sequence[Path]) -> str:
-    """Returns a hash of the files' places and sizes."""
-    sizes = [path.stat().st_size if path.exists() else 0 for path in images]
-    return digest(ascii([[str(path.resolve()) for path in images], sizes]).encode())
-
-
-def sift_stage(run: Run, teacher: Model, images: Sequence[Path], config: Config) -> PseudoLabels:
-    """Returns the run's pseudo-labels, scoring the images that are left."""
+def sift_stage(
+    run: Run, teacher: Model, images: Sequence[Path], config: Config, number: int
+) -> PseudoLabels:
+    """Returns the pseudo-labels of a round, scoring the images that are left."""
+    folder = run.sift_of(number)
+    path = folder / PSEUDO_LABELS_FILE
     inputs = {"teacher": teacher.digest, "unlabelled images": images_digest(images)}
     claim_stage(
-        run.sift, {"seed": config.seed, "augment.mirror": config.augment.mirror, "inputs": inputs}
+        folder, {"seed": config.seed, "augment.mirror": config.augment.mirror, "inputs": inputs}
     )
-    if run.pseudo_labels.exists():
-        return _announced(_judge_again(run, config))
+    if path.exists():
+        return _announced(_judge_again(run, path, config))
 
     # A line of the journal is a whole chunk, so a resumed sift forms the same batches.
-    journal = run.sift / "scores.partial.jsonl"
+    journal = folder / "scores.partial.jsonl"
     write_lines(journal, read_lines(journal))
     done = sum(map(len, read_lines(journal)))
     logger.info("sift: scoring %d images", len(images) - done)
@@ -92,7 +76,7 @@ def sift_stage(run: Run, teacher: Model, images: Sequence[Path], config: Config)
             done += len(chunk)
             advance(len(chunk))
     labels = PseudoLabels.write(
-        run.pseudo_labels,
+        path,
         teacher.scheme,
         config.sift,
         lambda: chain.from_iterable(read_lines(journal)),
@@ -120,11 +104,11 @@ def _score(teacher: Model, chunk: Sequence[Decoded], first: int, config: Config)
     return rows
 
 
-def _judge_again(run: Run, config: Config) -> PseudoLabels:
-    labels = PseudoLabels.read(run.pseudo_labels)
+def _judge_again(run: Run, path: Path, config: Config) -> PseudoLabels:
+    labels = PseudoLabels.read(path)
     if labels.config == config.sift:
         return labels
-    if run.student.exists():
+    if run.students:
         raise LmkjaxError(
             f"{run.folder} has a student of the present verdicts. For other ones, use "
             f"`lmkjax train-student --from {run.folder} --out NEW --set sift.KEY=VALUE`"

@@ -1,23 +1,22 @@
-"""Step 4: the student learns from the labels and the kept pseudo-labels together."""
+"""Step 4: the student learns from the labels and the kept pseudo-labels, in one round or more."""
 
 import logging
-from collections.abc import Sequence
+from pathlib import Path
 
-import numpy as np
-
+from lmkjax.data.batches import mixture
 from lmkjax.data.folders import Paths
+from lmkjax.data.labels import mismatch
 from lmkjax.data.pseudo_labels import PseudoLabels
-from lmkjax.data.records import Face
-from lmkjax.data.splits import apart_from
-from lmkjax.data.store import Crop, cut_faces
-from lmkjax.errors import LmkjaxError, listing
+from lmkjax.errors import LmkjaxError
 from lmkjax.inference.model import Model
 from lmkjax.inference.model_file import load
 from lmkjax.pipelines.delivery import Result, deliver
-from lmkjax.pipelines.labelled import Labelled, prepare
+from lmkjax.pipelines.labelled import LabelFiles, Labelled, prepare
 from lmkjax.pipelines.run import Run, read_record
 from lmkjax.pipelines.settings import ConfigSource, Overrides, later_config
+from lmkjax.pipelines.sift import sift_stage
 from lmkjax.pipelines.stage import claim_training, finished_model, train_stage
+from lmkjax.pipelines.unlabelled import pseudo_crops
 from lmkjax.storage import PathLike, digest
 
 logger = logging.getLogger(__name__)
@@ -32,7 +31,7 @@ def train_student(
     config: ConfigSource | None = None,
     overrides: Overrides | None = None,
 ) -> Result:
-    """Trains a student into `out/student`, or carries on with it, and delivers as `fit` does.
+    """Trains the students into `out`, or carries on with them, and delivers as `fit` does.
 
     Args:
         labels: The labelled faces; by default the teacher's.
@@ -50,45 +49,52 @@ def train_student(
     if stored.scheme != teacher.scheme:
         raise LmkjaxError(f"{stored.path} has scheme {stored.scheme}, the teacher {teacher.scheme}")
     settings = later_config(config, overrides, teacher, sift=stored.config.model_dump())
-    sifted = stored.judged(settings.sift)
-    sources = read_record(source.teacher)["sources"]
-    data = prepare(labels or sources["labels"], val or sources["val"], settings, teacher)
+    paths = read_record(source.teacher)["sources"]
+    files = LabelFiles.read(labels or paths["labels"], val or paths["val"], None)
+    data = prepare(files, settings, teacher)
+    if data.scheme != teacher.scheme:
+        raise mismatch("the teacher", teacher.scheme, files.labels)
     with run.locked():
-        student = student_stage(run, data, teacher, sifted)
-        return deliver(run, data, {source.teacher: teacher, run.student: student}, sifted)
+        return self_train(run, data, teacher, source.teacher, stored.judged(settings.sift))
 
 
-def student_stage(run: Run, data: Labelled, teacher: Model, sifted: PseudoLabels) -> Model:
-    """Returns the run's student, training what is left of it."""
+def self_train(
+    run: Run, data: Labelled, teacher: Model, teacher_folder: Path, sifted: PseudoLabels
+) -> Result:
+    """Trains what is left of the students, the first on the teacher's `sifted`, and delivers."""
+    config, student = data.config, teacher
+    rounds = config.student.rounds
+    folders = [run.student_of(number, rounds) for number in range(1, rounds + 1)]
+    if strangers := set(run.students) - set(folders):
+        raise LmkjaxError(f"{min(strangers)} is of a run with more rounds; give another --out")
+    if run.student in run.students and not set(folders) <= set(run.students):
+        raise LmkjaxError(f"{run.student} is of a run with fewer rounds; give another --out")
+    for number, folder in enumerate(folders, 1):
+        if number > 1:
+            images = [Path(row["image"]) for row in sifted.rows()]
+            sifted = sift_stage(run, student, images, config, number)
+        # The surest images come first, and each round trusts more of them.
+        trust = config.sift.model_copy(update={"keep": config.sift.keep * (number / rounds)})
+        student = _student(number, folder, data, student, sifted.judged(trust))
+    models = {"teacher": teacher, "student": student}
+    return deliver(run, data, models, {"teacher": [teacher_folder], "student": folders}, sifted)
+
+
+def _student(
+    number: int, folder: Path, data: Labelled, teacher: Model, sifted: PseudoLabels
+) -> Model:
     faces = sifted.faces(sifted.kept)
+    if not (faces or data.training):
+        raise LmkjaxError(
+            f"{sifted.path}: no pseudo-label was kept, and there are no labels to learn from"
+        )
     points = digest(*(face.points.tobytes() for face in faces))
-    inputs = {"teacher": teacher.digest, "pseudo-labels": points}
-    claim_training("student", run.student, data, inputs)
-    if finished := finished_model(run.student):
+    claim_training("student", folder, data, {"teacher": teacher.digest, "pseudo-labels": points})
+    if finished := finished_model(folder):
         return finished
-    pools = _pools(data, _cut(faces, data))
-    labels_last = data.config.student.labels_last
-    return train_stage("student", run.student, data, pools, teacher, labels_last)
-
-
-def _cut(faces: Sequence[Face], data: Labelled) -> list[Crop]:
-    faults: list[LmkjaxError] = []
-    store = cut_faces(faces, data.config.model, faults)
-    if faces and len(faults) == len(faces):
-        raise LmkjaxError(f"none of the {len(faces)} kept images can be used, such as {faults[0]}")
-    if faults:
-        logger.warning("%s", listing(f"Skipped {len(faults)} of the kept images:", faults))
-    apart = apart_from(store, data.held_out)
-    if twins := len(store) - len(apart):
-        logger.info("Left out %d unlabelled images that show held-out photos.", twins)
-    return apart
-
-
-def _pools(data: Labelled, pseudo: list[Crop]) -> list[tuple[list[Crop], int]]:
-    size, share = data.config.optimiser.batch_size, data.config.student.labelled_share
-    if not pseudo:
+    if not (pseudo := pseudo_crops(faces, data)):
+        if not data.training:
+            raise LmkjaxError("every kept image is among --val, which leaves none to learn from")
         logger.warning("No pseudo-label was kept, so the student learns from the labels alone.")
-    if share is None or not pseudo or size == 1:
-        return [(data.training + pseudo, size)]
-    labelled = int(np.clip(round(share * size), 1, size - 1))
-    return [(data.training, labelled), (pseudo, size - labelled)]
+    size, share = data.config.optimiser.batch_size, data.config.student.labelled_share
+    return train_stage(number, folder, data, mixture(data.training, pseudo, size, share), teacher)

@@ -62,7 +62,7 @@ def write_report(path: Path, findings: Findings) -> None:
     curves = [plots.training_curve(findings.journals, "loss", "training loss")]
     accuracy: list[Figure] = []
     if findings.scores:
-        label = f"NME by {findings.scores['teacher'].normaliser} (%)"
+        label = f"NME by {findings.scores[findings.delivered].normaliser} (%)"
         curves.append(plots.training_curve(findings.journals, "val_nme", f"held-out {label}"))
         accuracy.append(plots.error_curve(findings.errors, label))
     sifted = findings.sifted

@@ -9,7 +9,12 @@ from matplotlib.figure import Figure
 
 from lmkjax.data.pseudo_labels import PseudoLabels
 
-COLOURS = {"teacher": "#d9822b", "student": "#2b6fd9", "mean shape": "#8a8f98"}
+COLOURS = {
+    "teacher": "#d9822b",
+    "student": "#2b6fd9",
+    "twostep": "#2b6fd9",
+    "mean shape": "#8a8f98",
+}
 MAX_DOTS = 5000
 
 Journals = Mapping[str, Sequence[Mapping[str, Any]]]
@@ -42,7 +47,7 @@ def error_curve(errors: Mapping[str, np.ndarray], label: str) -> Figure:
     figure, axes = _axes(label, "held-out faces (%)")
     for name, each in errors.items():
         axes.ecdf(100 * each[np.isfinite(each)], color=COLOURS[name], label=name)
-    reach = max(150 * float(np.nanpercentile(errors["teacher"], 90)), 10.0)
+    reach = max(150 * float(np.nanpercentile(next(iter(errors.values())), 90)), 10.0)
     axes.set_xlim(0, reach)
     axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.0f}")
     axes.legend(frameon=False)

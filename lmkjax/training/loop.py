@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 METRICS_FILE = "metrics.jsonl"
 
-_mapped = cache(devices.map_step)
+_mapped = cache(devices.map_steps)
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Task:
         inputs: The batch and controls of a step. They depend on its number alone, which is what
             makes a resumed run equal an unbroken one.
         validate: Figures for a state on held-out data, if there are any.
+        scan: How many steps one call to the devices takes.
     """
 
     name: str
@@ -47,6 +48,11 @@ class Task:
     batch_size: int
     inputs: Callable[[int], tuple[Any, Any]]
     validate: Callable[[Any], Mapping[str, float]]
+    scan: int = 1
+
+    def stacked_inputs(self, steps: range) -> tuple[range, Any]:
+        """Returns some steps, and their inputs with a leading axis of steps."""
+        return steps, jax.tree.map(lambda *each: np.stack(each), *map(self.inputs, steps))
 
 
 def train(task: Task, initial: Any, folder: Path, config: RuntimeConfig) -> Any:
@@ -69,18 +75,20 @@ def train(task: Task, initial: Any, folder: Path, config: RuntimeConfig) -> Any:
     began = time.perf_counter()
 
     with progress_bar(task.name, task.steps, start) as advance:
-        inputs = map_ahead(task.inputs, range(start, task.steps), ahead=2)
-        for step, (batch, controls) in enumerate(inputs, start + 1):
-            state, metrics = step_on_devices(state, batch, controls)
-            # Waiting for the step before keeps the devices busy and the bar honest.
+        remaining = range(start, task.steps)
+        calls = (remaining[at : at + task.scan] for at in range(0, len(remaining), task.scan))
+        for steps, inputs in map_ahead(task.stacked_inputs, calls, ahead=2):
+            state, metrics = step_on_devices(state, *inputs)
+            # Waiting for the call before keeps the devices busy and the bar honest.
             jax.block_until_ready(recent[-1:])
             recent.append(metrics)
-            advance(1)
-            saving = step % config.checkpoint_every == 0 or step == task.steps
-            if not (saving or step % config.log_every == 0):
+            advance(len(steps))
+            step = steps.stop
+            saving = step % config.checkpoint_every < len(steps) or step == task.steps
+            if not (saving or step % config.log_every < len(steps)):
                 continue
 
-            figures = jax.tree.map(lambda *x: float(np.mean(x)), *jax.device_get(recent))
+            figures = jax.tree.map(lambda *x: float(np.hstack(x).mean()), *jax.device_get(recent))
             recent.clear()
             _check_finite(task.name, step, (figures, state if saving else None))
             if saving:

@@ -5,14 +5,40 @@ student share one compiled step.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax import Array, lax
+from jax.typing import ArrayLike
 
 from lmkjax.config import OptimiserConfig, ScheduleConfig
+
+# Under the root, a tiny term keeps the update itself differentiable where a gradient is zero.
+ADAM = optax.adam(1.0, eps_root=1e-20)
+"""Adam at a learning rate of 1."""
+
+
+def descend(
+    objective: Callable[[Any], tuple[Array, Any]],
+    params: Any,
+    state: optax.OptState,
+    rule: optax.GradientTransformation,
+    learning_rate: ArrayLike,
+    axis_name: str | None,
+) -> tuple[Any, optax.OptState, Array, Any]:
+    """Takes one step down an objective, whose gradient is averaged over `axis_name`.
+
+    Returns the new parameters, the rule's new state, and both of the objective's results.
+    """
+    (loss, extra), gradients = jax.value_and_grad(objective, has_aux=True)(params)
+    if axis_name:
+        loss, gradients = lax.pmean((loss, gradients), axis_name)
+    updates, state = rule.update(gradients, state, params)
+    return optax.apply_updates(params, optax.tree.scale(learning_rate, updates)), state, loss, extra
 
 
 def update_rule(config: OptimiserConfig) -> optax.GradientTransformation:

@@ -1,12 +1,13 @@
 """The hourglass's training step: a pure function of one device's share of a batch."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import optax
-from jax import Array, lax
+from jax import Array
 from jax.typing import ArrayLike
 
 from lmkjax import devices
@@ -14,8 +15,8 @@ from lmkjax.config import (
     STRIDE,
     AugmentConfig,
     Config,
+    HourglassModel,
     LossConfig,
-    ModelConfig,
     OptimiserConfig,
 )
 from lmkjax.core.augment import augment
@@ -24,8 +25,9 @@ from lmkjax.core.heatmaps import encode
 from lmkjax.core.losses import heatmap_loss
 from lmkjax.core.schemes import Scheme
 from lmkjax.data.batches import Batch
-from lmkjax.inference.forward import Variables, network_for
-from lmkjax.training.optimisers import update_rule
+from lmkjax.inference.forward import Variables
+from lmkjax.models.hourglass import StackedHourglass
+from lmkjax.training.optimisers import descend, update_rule
 
 
 class TrainState(NamedTuple):
@@ -39,9 +41,15 @@ class TrainState(NamedTuple):
 class Controls(NamedTuple):
     """The numbers that differ from step to step. `seed` is the run's, the stage's and the step."""
 
-    seed: ArrayLike
+    seed: Any
     learning_rate: ArrayLike
-    averaging_rate: ArrayLike
+    averaging_rate: ArrayLike = 1.0
+
+
+def face_keys(seed: Iterable[ArrayLike], slots: Array) -> Array:
+    """Returns a key for each face, from a step's seed and the face's place in the whole batch."""
+    key = reduce(jax.random.fold_in, seed, jax.random.key(0))
+    return jax.vmap(jax.random.fold_in, (None, 0))(key, slots)
 
 
 @dataclass(frozen=True)
@@ -49,7 +57,7 @@ class HeatmapStep:
     """Augments, draws the targets and takes one step. Equal steps share their compilation."""
 
     scheme: Scheme
-    model: ModelConfig
+    model: HourglassModel
     augment: AugmentConfig
     loss: LossConfig
     optimiser: OptimiserConfig
@@ -59,6 +67,11 @@ class HeatmapStep:
     def of(cls, config: Config, scheme: Scheme) -> "HeatmapStep":
         precision = config.runtime.precision
         return cls(scheme, config.model, config.augment, config.loss, config.optimiser, precision)
+
+    @property
+    def network(self) -> StackedHourglass:
+        dtype = devices.compute_dtype(self.precision)
+        return StackedHourglass(self.model.network, len(self.scheme), dtype, devices.AXIS)
 
     def initial_state(self, variables: Variables) -> TrainState:
         """Returns the state from which training starts."""
@@ -75,25 +88,25 @@ class HeatmapStep:
     def __call__(
         self, state: TrainState, batch: Batch, controls: Controls
     ) -> tuple[TrainState, dict[str, Array]]:
-        key = jax.random.key(0)
-        for number in jnp.asarray(controls.seed):
-            key = jax.random.fold_in(key, number)
-        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, batch.slots)
+        keys = face_keys(controls.seed, batch.slots)
         images, targets, known = jax.vmap(self.example)(keys, batch.canvases, batch.points)
-        network = network_for(self.model, len(self.scheme), self.precision)
-        network = network.clone(axis_name=devices.AXIS)
 
         def objective(params: Any) -> tuple[Array, Any]:
             variables = {**state.variables, "params": params}
-            stacks, statistics = network.apply(variables, images, train=True, mutable="batch_stats")
+            stacks, statistics = self.network.apply(
+                variables, images, train=True, mutable="batch_stats"
+            )
             losses = jax.vmap(heatmap_loss, (1, 0, 0, None))(stacks, targets, known, self.loss)
             return losses.mean(), statistics
 
-        params = state.variables["params"]
-        (loss, statistics), gradients = jax.value_and_grad(objective, has_aux=True)(params)
-        loss, gradients = lax.pmean((loss, gradients), devices.AXIS)
-        updates, optimiser = update_rule(self.optimiser).update(gradients, state.optimiser, params)
-        params = optax.apply_updates(params, optax.tree.scale(controls.learning_rate, updates))
+        params, optimiser, loss, statistics = descend(
+            objective,
+            state.variables["params"],
+            state.optimiser,
+            update_rule(self.optimiser),
+            controls.learning_rate,
+            devices.AXIS,
+        )
         variables = {**statistics, "params": params}
         average = optax.incremental_update(variables, state.average, controls.averaging_rate)
         return TrainState(variables, average, optimiser), {"loss": loss}

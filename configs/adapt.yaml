@@ -1,0 +1,21 @@
+# From a model or a source of other faces to new ones, with few labels or none.
+augment:
+  rotation: 35.0
+  scale: 0.45
+  stretch: 0.2
+  shift: 0.15
+
+teacher:
+  step_limits: [400, 1000]
+  learning_rate: 0.01
+
+student:
+  rounds: 5
+  epochs: 6
+  step_limits: [200, 1000]
+  learning_rate: 0.005
+  labelled_share: 0.25
+  labels_last: 0.0
+
+validation:
+  min_faces: 10
