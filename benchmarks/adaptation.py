@@ -208,7 +208,7 @@ def report(table: str, trials: list[Trial], data: Path, runs: Path) -> list[dict
     """Prints a table, and returns its rows' mean curves."""
     teacher, stage = table == "fit", "teacher" * (table == "teachers")
     columns = ["", "labels", "method", "within 10%", "within 5%", "AUC"]
-    columns += ["teacher: 10%", "5%"] * teacher + ["minutes"]
+    columns += ["teacher: 10%", "5%", "minutes", "cores"] * teacher
     print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     curves = []
 
@@ -228,9 +228,9 @@ def report(table: str, trials: list[Trial], data: Path, runs: Path) -> list[dict
             if teacher:
                 first = [score(trial, data, runs, "teacher") for trial in same]
                 more = [cell([p.within_10 for p in first]), cell([p.within_5 for p in first])]
-            times = [json.loads((folder_of(t, runs) / "time.json").read_text()) for t in same]
-            slowest = max(times, key=lambda time: time["seconds"])
-            more.append(f"{slowest['seconds'] / 60:.1f} on {slowest['cores']}")
+                times = [json.loads((folder_of(t, runs) / "time.json").read_text()) for t in same]
+                slowest = max(times, key=lambda time: time["seconds"])
+                more += [f"{slowest['seconds'] / 60:.1f}", str(slowest["cores"])]
             row(species, labels, method, [score(trial, data, runs, stage) for trial in same], *more)
     return curves
 
@@ -248,7 +248,7 @@ def main() -> None:
     tables = {table: list(TABLES[table]()) for table in options.tables or TABLES}
 
     train(list(chain(*tables.values())), options.data, options.runs, options.cores)
-    print(f"{describe()}. Minutes are the slowest draw's, on so many cores.")
+    print(f"{describe()}. Minutes are the slowest draw's.")
     curves = {t: report(t, trials, options.data, options.runs) for t, trials in tables.items()}
     if options.plot:
         plot_curves(curves["twostep"] + curves.get("fit", []), options.plot)

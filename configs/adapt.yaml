@@ -9,6 +9,9 @@ teacher:
   step_limits: [400, 1000]
   learning_rate: 0.01
 
+sift:
+  min_keep: 0.1
+
 student:
   rounds: 5
   epochs: 6

@@ -55,6 +55,7 @@ sift:
   keep: 0.9
   min_confidence: null
   max_distance: 1.0
+  min_keep: 0.0
   min_peak: 0.6
   average_views: true
 

@@ -55,6 +55,7 @@ sift:
   keep: 0.5232
   min_confidence: null
   max_distance: null
+  min_keep: 0.0
   min_peak: 0.0
   average_views: false
 

@@ -189,6 +189,8 @@ class SiftConfig(Settings):
     """Reject images whose chi-square confidence is lower."""
     max_distance: NonNegative | None
     """Reject images whose two views disagree by more."""
+    min_keep: Share = 0.0
+    """Share of the images, the best by rank, that those two limits do not apply to."""
     min_peak: Share
     """Reject as faceless what peaks below this share of the images' 90th percentile."""
     average_views: bool

@@ -51,14 +51,22 @@ def atomic_write(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
         draft.unlink(missing_ok=True)
 
 
-def read_text(path: Path) -> str:
-    """Reads a UTF-8 file, with or without a byte-order mark."""
+@contextmanager
+def open_text(path: Path) -> Iterator[IO[str]]:
+    """Opens a UTF-8 file to read, with or without a byte-order mark."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            yield file
     except UnicodeDecodeError:
         raise LmkjaxError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise LmkjaxError(f"{path}: {error.strerror}") from None
+
+
+def read_text(path: Path) -> str:
+    """Reads a whole file as `open_text` does."""
+    with open_text(path) as file:
+        return file.read()
 
 
 def read_json(path: Path) -> Any:

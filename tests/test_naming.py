@@ -40,6 +40,11 @@ def test_names_that_do_not_settle_a_mirror_image_give_no_pairs(names):
     assert naming.named(names).mirror_pairs == ()
 
 
+def test_two_names_of_one_meaning_keep_their_own_partners():
+    scheme = naming.named(["left_eye", "left_pupil", "right_pupil", "right_eye"])
+    assert scheme.mirror_order.tolist() == [3, 2, 1, 0]
+
+
 def test_68_points_give_the_eye_centres_and_the_nose_tip():
     points = draw_face(np.random.default_rng(0))[1]
     left, right, nose = naming.carry(points, naming.correspondence(IBUG_68, DOG))

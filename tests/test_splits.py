@@ -90,6 +90,10 @@ def test_every_face_is_drawn_once_an_epoch_whatever_the_order_of_calls(faces, si
         ({"keep": 0.4, "by": "distance"}, ["low rank", "low rank", "kept", "kept"]),
         ({"keep": 1, "min_confidence": -2.5}, ["kept", "kept", "low confidence", "low confidence"]),
         ({"keep": 1, "max_distance": 0.35}, ["kept", "large distance", "kept", "kept"]),
+        (
+            {"keep": 1, "max_distance": 0.01, "min_keep": 0.4},
+            ["kept", "large distance", "kept", "large distance"],
+        ),
         ({"keep": 0}, ["low rank"] * 4),
     ],
 )

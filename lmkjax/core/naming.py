@@ -18,8 +18,9 @@ from lmkjax.errors import LmkjaxError
 Meaning = tuple[str, frozenset[str]]
 """A point's side, which is empty for one on the midline, and the other words of its name."""
 
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W_]")
 _SIDES = {"left": "left", "l": "left", "right": "right", "r": "right"}
-_OTHER_SIDE = {"left": "right", "right": "left"}
+_OTHER_SIDE = {"left": "right", "l": "r", "right": "left", "r": "l"}
 _SYNONYMS = {
     frozenset(words.split()): frozenset({usual})
     for words, usual in [
@@ -51,17 +52,20 @@ _PLAIN_NAMES = {
 """What other schemes call points of the published ones."""
 
 
+def _words(name: str) -> Meaning:
+    words = [word.lower() for word in _WORD.findall(name)] or [name]
+    side = next((word for word in words if word in _SIDES), "")
+    return _SIDES.get(side, ""), frozenset(words) - {side}
+
+
 def meaning(name: str) -> Meaning:
     """Returns what a point's name says.
 
     >>> meaning("LeftEye") == meaning("eye_l") == meaning("left_eye_center")
     True
     """
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    words = re.findall(r"[^\W\d_]+|\d+", spaced.lower())
-    side = next((word for word in words if word in _SIDES), "")
-    rest = frozenset(words) - {side} or frozenset({name} if not words else ())
-    return _SIDES.get(side, ""), _SYNONYMS.get(rest, rest)
+    side, words = _words(name)
+    return side, _SYNONYMS.get(words, words)
 
 
 def _is_indexed(name: str) -> bool:
@@ -80,12 +84,12 @@ def named(points: Sequence[str], name: str = "named") -> Scheme:
             return published
     # In a published scheme, the partner of `right_eye_0` is not `left_eye_0`.
     borrowed = indexed and any(indexed <= set(published.points) for published in _PLAIN_NAMES)
-    by_meaning = {meaning(point): point for point in points}
-    sided = [point for point in points if meaning(point)[0]]
+    by_words, by_meaning = ({key(point): point for point in points} for key in (_words, meaning))
+    sided = [point for point in points if _words(point)[0]]
     pairs = tuple(
-        (point, by_meaning["left", words])
-        for (side, words), point in by_meaning.items()
-        if side == "right" and ("left", words) in by_meaning
+        (point, by_words["left", words])
+        for (side, words), point in by_words.items()
+        if side == "right" and ("left", words) in by_words
     )
 
     def both(part: str) -> tuple[str, str] | None:
@@ -101,11 +105,18 @@ def named(points: Sequence[str], name: str = "named") -> Scheme:
     )
 
 
-def other_side(name: str, scheme: Scheme) -> str:
-    """Returns the name of a point's partner, or its own if it has none."""
-    side, words = meaning(name)
-    partner = (_OTHER_SIDE.get(side), words)
-    return next((point for point in scheme.points if meaning(point) == partner), name)
+def other_side(name: str) -> str:
+    """Returns a name with left and right swapped.
+
+    >>> [other_side(name) for name in ("LeftEye", "ear_r", "nose")]
+    ['RightEye', 'ear_l', 'nose']
+    """
+
+    def swapped(word: re.Match[str]) -> str:
+        other = _OTHER_SIDE.get(word[0].lower(), word[0])
+        return other.upper() if word[0].isupper() else other.title() if word[0].istitle() else other
+
+    return _WORD.sub(swapped, name)
 
 
 def _offered(scheme: Scheme) -> dict[str, Names]:

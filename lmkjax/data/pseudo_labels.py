@@ -36,13 +36,6 @@ def judge(
     ceiling = np.inf if config.max_distance is None else config.max_distance
     # How high a face peaks depends on the teacher, so the better images set the standard.
     good_peak = np.percentile(peak[peak > 0], 90) if (peak > 0).any() else 1.0
-    faults = {
-        UNREADABLE: np.isnan(peak),
-        "no face": peak < config.min_peak * good_peak,
-        "low confidence": confidence < floor,
-        "large distance": distance > ceiling,
-    }
-    verdicts = np.select(list(faults.values()), list(faults), KEPT).astype(object)
 
     def ranks(badness: np.ndarray) -> np.ndarray:
         return np.searchsorted(np.sort(badness), badness)
@@ -50,8 +43,17 @@ def judge(
     badness = {"confidence": -confidence, "distance": distance}
     rank = sum(ranks(score) for name, score in badness.items() if config.by in (name, "both"))
     order = np.argsort(rank, kind="stable")
+    readable = np.sum(~np.isnan(peak))
+    limited = np.argsort(order) >= round(config.min_keep * readable)
+    faults = {
+        UNREADABLE: np.isnan(peak),
+        "no face": peak < config.min_peak * good_peak,
+        "low confidence": limited & (confidence < floor),
+        "large distance": limited & (distance > ceiling),
+    }
+    verdicts = np.select(list(faults.values()), list(faults), KEPT).astype(object)
     passed = order[verdicts[order] == KEPT]
-    verdicts[passed[round(config.keep * np.sum(~faults[UNREADABLE])) :]] = "low rank"
+    verdicts[passed[round(config.keep * readable) :]] = "low rank"
     return verdicts
 
 

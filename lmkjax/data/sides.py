@@ -27,7 +27,7 @@ def scheme_of_file(faces: Sequence[Face], names: Sequence[str], path: Path) -> l
         raise LmkjaxError(f"{path}: {error}") from None
     if faces and _means_the_images_left(faces, scheme):
         logger.info("%s: its \"left\" is the image's, so it is read as the subject's right.", path)
-        scheme = naming.named([naming.other_side(name, scheme) for name in names])
+        scheme = naming.named([naming.other_side(name) for name in names])
     return [replace(face, scheme=scheme) for face in faces]
 
 

@@ -1,12 +1,11 @@
 """CSV files with a header row."""
 
 import csv
-import io
 from collections.abc import Iterator
 from pathlib import Path
 
 from lmkjax.errors import LmkjaxError
-from lmkjax.storage import read_text
+from lmkjax.storage import open_text
 
 Row = tuple[str, list[str]]
 """Where a row is, for messages, and its cells."""
@@ -14,10 +13,13 @@ Row = tuple[str, list[str]]
 
 def read_table(path: Path) -> tuple[list[str], Iterator[Row]]:
     """Returns the header and the rows under it, with cells stripped and empty rows left out."""
-    reader = csv.reader(io.StringIO(read_text(path)), skipinitialspace=True)
+    rows = _rows(path)
+    return next(rows, ("", []))[1], rows
 
-    def rows() -> Iterator[Row]:
-        columns = 0
+
+def _rows(path: Path) -> Iterator[Row]:
+    with open_text(path) as file:
+        reader, columns = csv.reader(file, skipinitialspace=True), 0
         try:
             for row in reader:
                 origin, cells = f"{path}, line {reader.line_num}", [cell.strip() for cell in row]
@@ -28,6 +30,3 @@ def read_table(path: Path) -> tuple[list[str], Iterator[Row]]:
                     yield origin, cells
         except csv.Error as error:
             raise LmkjaxError(f"{path}, line {reader.line_num}: {error}") from None
-
-    table = rows()
-    return next(table, ("", []))[1], table

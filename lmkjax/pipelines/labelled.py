@@ -122,7 +122,8 @@ def prepare(
     logger.info("%d labelled faces to train on, %d held out.", len(training), len(held_out))
     if source:
         shared = naming.shared_points(choose_scheme(files.source), scheme)
-        logger.info("%d source faces, which give %.200s.", len(source_crops), ", ".join(shared))
+        given = "every point" if shared == scheme.points else ", ".join(shared)
+        logger.info("%d source faces, which give %s.", len(source_crops), given)
     if not held_out:
         logger.warning(
             "Too few labels of different photos to hold any out, so accuracy will not be "

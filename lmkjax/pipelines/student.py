@@ -5,7 +5,6 @@ from pathlib import Path
 
 from lmkjax.data.batches import mixture
 from lmkjax.data.folders import Paths
-from lmkjax.data.labels import mismatch
 from lmkjax.data.pseudo_labels import PseudoLabels
 from lmkjax.errors import LmkjaxError
 from lmkjax.inference.model import Model
@@ -53,7 +52,9 @@ def train_student(
     files = LabelFiles.read(labels or paths["labels"], val or paths["val"], None)
     data = prepare(files, settings, teacher)
     if data.scheme != teacher.scheme:
-        raise mismatch("the teacher", teacher.scheme, files.labels)
+        raise LmkjaxError(
+            f"{source.teacher} has scheme {teacher.scheme}, but the labels have {data.scheme}"
+        )
     with run.locked():
         return self_train(run, data, teacher, source.teacher, stored.judged(settings.sift))
 
