@@ -49,7 +49,11 @@ def map_steps(step: Callable[..., Any], count: int) -> Callable[..., Any]:
     """
 
     def scanned(state: Any, batches: Any, controls: Any) -> Any:
-        return lax.scan(lambda state, inputs: step(state, *inputs), state, (batches, controls))
+        if len(jax.tree.leaves(controls)[0]) > 1:
+            return lax.scan(lambda state, inputs: step(state, *inputs), state, (batches, controls))
+        # Inside a scan, even of one step, strided convolutions train slowly on the CPU.
+        state, metrics = step(state, *jax.tree.map(lambda x: x[0], (batches, controls)))
+        return state, jax.tree.map(lambda x: x[None], metrics)
 
     mapped = jax.pmap(scanned, AXIS, in_axes=(None, 1, None), out_axes=None, donate_argnums=0)
     return lambda state, batches, controls: mapped(state, _split(batches, count, 1), controls)
