@@ -34,7 +34,10 @@ STEPS = f"teacher.steps={lmkjax.load_config('adapt').teacher.step_limits[0]}"
 
 @dataclass(frozen=True)
 class Trial:
-    """One command. `uses` has its inputs: any of labels, unlabelled, source and init."""
+    """One command. `uses` has its inputs: any of labels, unlabelled, source, framed and init.
+
+    `framed` is the source, cropped like the species. Given labels, lmkjax does that itself.
+    """
 
     table: str
     species: str
@@ -61,11 +64,15 @@ def draws(labels: int) -> range:
 def twostep_trials() -> Iterator[Trial]:
     counts = {"cat": (0, 10, 50, 100), "dog": (0, 10, 50, 100), "horse": (0, 10)}
     for species, each in counts.items():
-        yield Trial("twostep", species, 0, "ConvNet, source", "source")
         for labels in each:
-            methods = {"two-step": "labels unlabelled source"}
-            if labels:
-                methods = {"ConvNet, target": "labels"} | methods
+            methods = {"ConvNet, target": "labels", "two-step": "labels unlabelled source"}
+            if not labels:
+                methods = {
+                    "ConvNet, source": "framed",
+                    "two-step": "unlabelled framed",
+                    "ConvNet, source, unframed": "source",
+                    "two-step, unframed": "unlabelled source",
+                }
             if labels >= 50:
                 methods["no reconstruction"] = "labels source"
             for method, uses in methods.items():
@@ -124,13 +131,15 @@ def command(trial: Trial, data: Path, folder: Path) -> list[object]:
     """Returns a trial's arguments, and writes the labels that they name."""
     faces, uses = split(data, trial.species, trial.scored_on), trial.uses.split()
     arguments: list[object] = ["--out", folder / "run", "--boxes", "whole", "--seed", trial.draw]
-    if "labels" in uses and trial.labels:
+    if "labels" in uses:
         drawn = faces.draw(trial.labels, trial.draw)
         arguments += ["--labels", animals.write_labels(folder / "labels.json", drawn)]
     if "unlabelled" in uses:
         arguments += ["--unlabelled", *(face.image for face in faces.training)]
     if "source" in uses:
         arguments += ["--source", *animals.humans(data)]
+    if "framed" in uses:
+        arguments += ["--source", animals.write_humans_like(data, trial.species, folder / "humans")]
     if "init" in uses:
         arguments += ["--init", animals.HUMAN_MODEL]
     if trial.table == "twostep":
@@ -148,7 +157,7 @@ def command(trial: Trial, data: Path, folder: Path) -> list[object]:
 
 
 def folder_of(trial: Trial, runs: Path) -> Path:
-    # The ConvNet of the source sees no animal, so one run serves every species.
+    # The unframed ConvNet sees nothing of any animal, so one run serves every species.
     return runs / trial.table / ("source" if trial.uses == "source" else trial.name)
 
 

@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
+from lmkjax import load_config
 from lmkjax.data.labels import choose_scheme, read_labels
 from lmkjax.data.records import Face
+from lmkjax.data.store import canvas_border
+from lmkjax.pipelines.labelled import LabelFiles, prepare
 
 POINTS = ("right_eye", "left_eye", "nose")
 HUMANS = ("afw", "helen/trainset", "lfpw/trainset")
@@ -41,6 +45,19 @@ def split(data: Path, species: str, on: str) -> Split:
 def humans(data: Path) -> list[Path]:
     """Returns 300W's training folders."""
     return [data / "300w" / folder for folder in HUMANS]
+
+
+def write_humans_like(data: Path, species: str, folder: Path, size: int = 64) -> Path:
+    """Writes the humans cropped as a species' training faces are on average, and their labels."""
+    settings = {"points": POINTS, "crop.boxes": "whole", "network.input_size": size}
+    files = LabelFiles.read(data / "animals" / species / "train", None, humans(data))
+    border, faces = canvas_border(size), []
+    folder.mkdir(parents=True, exist_ok=True)
+    for index, crop in enumerate(prepare(files, load_config(overrides=settings), None).source):
+        path = folder / f"{index:04d}.png"
+        Image.fromarray(crop.canvas[border:-border, border:-border]).save(path)
+        faces.append(Face(path, crop.points.astype(float) - border, "", crop.face.scheme))
+    return write_labels(folder / "labels.json", faces)
 
 
 def write_labels(path: Path, faces: list[Face]) -> Path:

@@ -163,17 +163,19 @@ def test_a_source_and_reconstruction_train_beside_the_labels(cats, drawn, tiny, 
         lmkjax.train_teacher(cats, **arguments)
 
 
-@pytest.mark.parametrize("source", [None, "labelled"])
-def test_with_no_labels_it_learns_the_sources_points(fitted, drawn, tiny, tmp_path, source):
+@pytest.mark.parametrize(("source", "points"), [(None, None), (None, POINTS), ("labelled", None)])
+def test_with_no_labels_it_learns_the_sources_points(fitted, drawn, tiny, tmp_path, source, points):
     result = lmkjax.fit(
         unlabelled=drawn / "unlabelled",
         source=source and drawn / source,
+        points=points,
         init=fitted.model,
         out=tmp_path,
         config=tiny,
         overrides={"teacher.learning_rate": 0.003, "student.learning_rate": 0.003},
     )
-    assert (result.delivered, lmkjax.load(result.model).scheme) == ("student", IBUG_68)
+    assert result.delivered == "student"
+    assert lmkjax.load(result.model).scheme.points == tuple(points or IBUG_68.points)
     scores = lmkjax.evaluate(result.model, drawn / "test")
     assert scores.total.nme < scores.mean_position.nme / 2
 

@@ -98,6 +98,12 @@ def test_a_bad_coco_file_is_named(tmp_path, faces, changes, message):
         read_labels(write_coco(tmp_path / "a.json", faces, **changes))
 
 
+@pytest.mark.parametrize(("name", "x", "pairs"), [("chin", 21, 1), ("ear1", 38, 0)])
+def test_a_point_on_one_side_without_a_partner_stops_mirroring(tmp_path, name, x, pairs):
+    path = write_coco(tmp_path / "a.json", [[*UPRIGHT, x, 30, 2]] * 3, [*NAMES, name])
+    assert len(read_labels(path)[0].scheme.mirror_pairs) == pairs
+
+
 def test_other_points_are_not_mixed(tmp_path):
     paths = [write_coco(tmp_path / f"{n}.json", [UPRIGHT], ["a", "b", n]) for n in "cd"]
     with pytest.raises(LmkjaxError, match=r"(?s)mix schemes.*a, b, c.*a, b, d"):

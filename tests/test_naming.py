@@ -18,7 +18,8 @@ DOG = naming.named(["left_eye", "right_eye", "nose"])
         ("RightEye", "LeftEye"),
         ("eye_r", "eye_l"),
         ("REye", "LEye"),
-        ("R eye", "left-eye-centre"),
+        ("righteye", "eyeleft"),
+        ("R eye centre", "left-eye-centre"),
     ],
 )
 def test_names_give_mirror_pairs_and_eyes(right, left):

@@ -65,6 +65,16 @@ def test_a_loose_box_or_none_is_cropped_again(model, faces, monkeypatch):
     assert typical_error(loose) > 1.5 * again
 
 
+def test_a_face_in_a_corner_is_found_without_a_box(model, faces):
+    errors = []
+    for face in faces:
+        sheet = Image.new("RGB", (100, 100))
+        with Image.open(face.image) as image:
+            sheet.paste(image, (36, 36))
+        errors.append(error(model.predict(sheet).points, face.points + 36))
+    assert np.median(errors) < 2
+
+
 def test_a_stray_point_is_moved_to_the_mean_shape_and_the_rest_stay(faces):
     shape = faces[0].points
     found = shape @ np.array([[0, 2], [-2, 0]]) + 100

@@ -18,7 +18,7 @@ from lmkjax.errors import LmkjaxError
 Meaning = tuple[str, frozenset[str]]
 """A point's side, which is empty for one on the midline, and the other words of its name."""
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W_]")
+_WORD = re.compile(r"(?i:left|right)|[A-Z]+(?![a-z])|[A-Z]?(?:(?!left|right)[a-z])+|\d+|[^\W_]")
 _SIDES = {"left": "left", "l": "left", "right": "right", "r": "right"}
 _OTHER_SIDE = {"left": "right", "l": "r", "right": "left", "r": "l"}
 _SYNONYMS = {

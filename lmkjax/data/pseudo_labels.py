@@ -143,7 +143,12 @@ class PseudoLabels:
         """Returns the images that a mask picks, as labelled faces."""
         views = ("points", "second_points") if self.config.average_views else ("points",)
         return [
-            Face(Path(row["image"]), np.mean([row[view] for view in views], axis=0), row["image"])
+            Face(
+                Path(row["image"]),
+                np.mean([row[view] for view in views], axis=0),
+                row["image"],
+                self.scheme,
+            )
             for row, wanted in zip(self.rows(), chosen, strict=True)
             if wanted
         ]

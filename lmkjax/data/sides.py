@@ -1,4 +1,4 @@
-"""Making "left" the subject's left, in files that may mean the image's."""
+"""Checking what a file's names say of left and right against where its points lie."""
 
 import logging
 from collections.abc import Sequence
@@ -15,6 +15,8 @@ from lmkjax.errors import LmkjaxError
 logger = logging.getLogger(__name__)
 
 MIN_AGREEMENT = 0.75
+MIDLINE_REACH = 0.25
+"""How far beside the midline a point without a partner may lie, in eye distances."""
 
 _TRIANGLE = naming.named(["right_eye", "left_eye", "nose"])
 
@@ -28,6 +30,9 @@ def scheme_of_file(faces: Sequence[Face], names: Sequence[str], path: Path) -> l
     if faces and _means_the_images_left(faces, scheme):
         logger.info("%s: its \"left\" is the image's, so it is read as the subject's right.", path)
         scheme = naming.named([naming.other_side(name) for name in names])
+    if faces and (aside := _off_the_midline(faces, scheme)):
+        logger.warning("%s: %s is on one side but has no partner, so no mirroring.", path, aside)
+        scheme = replace(scheme, mirror_pairs=())
     return [replace(face, scheme=scheme) for face in faces]
 
 
@@ -43,3 +48,25 @@ def _means_the_images_left(faces: Sequence[Face], scheme: Scheme) -> bool:
     right, left, nose = triangles[np.isfinite(triangles).all(axis=1)].T
     swapped = (left.real < right.real) & (((nose - right) * (left - right).conj()).imag < 0)
     return bool(swapped.sum() > MIN_AGREEMENT * len(swapped))
+
+
+def _off_the_midline(faces: Sequence[Face], scheme: Scheme) -> str | None:
+    """Returns a point that mirroring would leave in place, but that keeps to one side of the eyes.
+
+    `ear1` and `ear2` are such points. A nose is not, even if every head is turned the same way.
+    """
+    if not (scheme.mirror_pairs and scheme.pupils and scheme.name == _TRIANGLE.name):
+        return None
+    points = np.stack([face.points for face in faces]) @ [1, 1j]
+    right, left = (points[:, scheme.indices(eye)] for eye in scheme.pupils)
+    across = np.where(left == right, np.nan, left - right)
+    offsets = ((points - (left + right) / 2) * across.conj()).real / abs(across) ** 2
+    for index, (name, each) in enumerate(zip(scheme.points, offsets.T, strict=True)):
+        each = each[np.isfinite(each)]
+        aside = max((each > MIDLINE_REACH).sum(), (each < -MIDLINE_REACH).sum())
+        alone = scheme.mirror_order[index] == index and naming.meaning(name) != naming.meaning(
+            "nose"
+        )
+        if alone and len(each) > 2 and aside > MIN_AGREEMENT * len(each):
+            return name
+    return None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,14 @@ from lmkjax.config import ModelConfig
 from lmkjax.data import crops
 from lmkjax.inference.forward import Answers
 
-SEARCH_SIDES = (0.75, 0.5, 1.15)
-"""The windows tried in turn on an image without a box, as shares of its longer side."""
+SEARCH = (
+    *((0.0, 0.0, side) for side in (0.75, 0.5, 1.15)),
+    *((x, y, 0.6) for x, y in product((0.0, -0.2, 0.2), repeat=2) if x or y),
+)
+"""The windows tried in turn on an image without a box.
+
+Each is its offset from the middle and its side, as shares of the image's longer side.
+"""
 FOUND_PEAK = 0.65
 """The mean peak at which the search stops."""
 MAX_RECROPS = 3
@@ -77,12 +84,14 @@ def locate(
     if config.crop.boxes == "whole":
         return look(everyone, windows)
 
-    def searched(side: float) -> np.ndarray:
-        return np.where(unboxed[:, None], windows * [1, 1, side / config.crop.margin], windows)
+    def searched(window: tuple[float, float, float]) -> np.ndarray:
+        moved: np.ndarray = windows[:, 2:] / config.crop.margin * np.array([window])
+        moved[:, :2] += windows[:, :2]
+        return np.where(unboxed[:, None], moved, windows)
 
-    best = look(everyone, searched(SEARCH_SIDES[0]))
-    for side in SEARCH_SIDES[1:]:
-        improve(everyone[unboxed & (best.peaks.mean(axis=1) < FOUND_PEAK)], searched(side))
+    best = look(everyone, searched(SEARCH[0]))
+    for window in SEARCH[1:]:
+        improve(everyone[unboxed & (best.peaks.mean(axis=1) < FOUND_PEAK)], searched(window))
 
     moving = everyone
     reach = np.where(unboxed, STRAY_UNBOXED, STRAY_BOXED)

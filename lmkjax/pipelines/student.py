@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from lmkjax.core import naming
 from lmkjax.data.batches import mixture
 from lmkjax.data.folders import Paths
 from lmkjax.data.pseudo_labels import PseudoLabels
@@ -51,7 +52,7 @@ def train_student(
     paths = read_record(source.teacher)["sources"]
     files = LabelFiles.read(labels or paths["labels"], val or paths["val"], None)
     data = prepare(files, settings, teacher)
-    if data.scheme != teacher.scheme:
+    if not naming.covers(teacher.scheme, data.scheme):
         raise LmkjaxError(
             f"{source.teacher} has scheme {teacher.scheme}, but the labels have {data.scheme}"
         )
@@ -77,7 +78,9 @@ def self_train(
         # The surest images come first, and each round trusts more of them.
         trust = config.sift.model_copy(update={"keep": config.sift.keep * (number / rounds)})
         student = _student(number, folder, data, student, sifted.judged(trust))
-    models = {"teacher": teacher, "student": student}
+    # A teacher of other points or another crop rule cannot be scored on the student's crops.
+    alike = (teacher.scheme, teacher.config.crop.boxes) == (student.scheme, config.crop.boxes)
+    models = {"teacher": teacher, "student": student} if alike else {"student": student}
     return deliver(run, data, models, {"teacher": [teacher_folder], "student": folders}, sifted)
 
 

@@ -11,7 +11,6 @@ from lmkjax.data.store import crops_digest
 from lmkjax.errors import LmkjaxError
 from lmkjax.inference.model import Model
 from lmkjax.inference.model_file import FILE_NAME, save
-from lmkjax.inference.transfer import with_scheme
 from lmkjax.pipelines.labelled import LabelFiles, Labelled, prepare
 from lmkjax.pipelines.run import Run
 from lmkjax.pipelines.settings import (
@@ -113,13 +112,9 @@ class Teaching:
         share = 1 - config.teacher.source_share
         pools = mixture(data.training, data.source, config.optimiser.batch_size, share)
         if self.start and not pools:
-            # With nothing to learn from yet, the model to start from is the teacher.
-            crop = {"crop": config.crop}
-            model = replace(
-                with_scheme(self.start, data.scheme),
-                config=self.start.config.model_copy(update=crop),
-                training=config.model_dump(mode="json"),
-            )
+            # With nothing to learn from yet, the model to start from is the teacher. It keeps its
+            # own points and crop rule, by which it searches images that are framed in a new way.
+            model = replace(self.start, training=config.model_dump(mode="json"))
             save(model, run.teacher / FILE_NAME)
             return model
         reconstructed = whole_crops(self.images, data) if self.reconstructs else ()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lmkjax.data.folders import Paths, as_paths
 from lmkjax.data.images import find_images, read_image
+from lmkjax.data.labels import in_scheme
 from lmkjax.data.records import Face
 from lmkjax.data.splits import apart_from
 from lmkjax.data.store import Crop, cut_faces, cut_images
@@ -45,8 +46,9 @@ def whole_crops(images: Sequence[Path], data: Labelled) -> list[Crop]:
 
 
 def pseudo_crops(faces: Sequence[Face], data: Labelled) -> list[Crop]:
-    """Cuts pseudo-labelled faces by the run's crop rule."""
+    """Cuts pseudo-labelled faces by the run's crop rule, with the run's points."""
     faults: list[LmkjaxError] = []
+    faces = in_scheme(faces, data.scheme, "the student", whole=True) if faces else []
     return _usable(cut_faces(faces, data.model, faults), faults, data, "kept")
 
 
