@@ -29,7 +29,8 @@ from lmkjax.data.images import read_image
 from lmkjax.data.labels import choose_scheme, with_points
 from lmkjax.inference.scoring import Precision, face_errors, summarise
 
-STEPS = f"teacher.steps={lmkjax.load_config('adapt').teacher.step_limits[0]}"
+SHORT = ("teacher.steps=400", "student.steps=200", "augment.tumble=0")
+"""The schedule on which the parts of `fit` are compared."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def fit_trials() -> Iterator[Trial]:
 
 
 def teacher_trials() -> Iterator[Trial]:
-    """Each teacher takes the default's steps, and differs from it in one thing."""
+    """Each teacher takes the same steps, and differs from the default in one thing."""
     variants = {
         "default": ("labels init",),
         "no init": ("labels",),
@@ -98,23 +99,24 @@ def teacher_trials() -> Iterator[Trial]:
     }
     for method, (uses, *settings) in variants.items():
         for draw in draws(10):
-            yield Trial("teachers", "dog", 10, method, uses, draw, (STEPS, *settings))
+            yield Trial("teachers", "dog", 10, method, uses, draw, (*SHORT, *settings))
 
 
 def student_trials() -> Iterator[Trial]:
     """Each draw's default teacher gets students of the same steps in all."""
-    student = lmkjax.load_config("adapt").student
-    once = ("student.rounds=1", f"student.steps={student.rounds * student.step_limits[0]}")
+    once = ("student.rounds=1", "student.steps=1000")
     variants = {
-        "default": (f"student.steps={student.step_limits[0]}",),
+        "default": (),
         "one round": once,
         "one round, no sift": (*once, "sift.keep=1", "sift.min_peak=0", "sift.max_distance=null"),
         "control: labels alone": (*once, "sift.keep=0"),
     }
+    for method in ("default", "one round"):
+        yield Trial("students", "dog", 0, method, "init unlabelled", 0, (*SHORT, *variants[method]))
     for method, settings in variants.items():
         for draw in draws(10):
             yield Trial(
-                "students", "dog", 10, method, "labels init unlabelled", draw, (STEPS, *settings)
+                "students", "dog", 10, method, "labels init unlabelled", draw, (*SHORT, *settings)
             )
 
 
@@ -147,7 +149,12 @@ def command(trial: Trial, data: Path, folder: Path) -> list[object]:
         settings = ["--set", "validation.share=0", "--points", *animals.POINTS]
         return ["train-twostep", *arguments, *settings]
     if trial.settings:
-        arguments += ["--config", "adapt", "--set", *trial.settings]
+        arguments += [
+            "--config",
+            "adapt" if trial.labels else "no-labels",
+            "--set",
+            *trial.settings,
+        ]
     if trial.table == "students":
         # A run that holds this very teacher carries on from it.
         teacher = folder_of(replace(trial, table="teachers", method="default"), folder.parents[1])

@@ -1,22 +1,14 @@
-# From a model or a source of other faces to new ones, with few labels or none.
+# From a model or a source of other faces to new ones, with a few labels.
+base: no-labels
+
 augment:
-  rotation: 35.0
-  scale: 0.45
-  stretch: 0.2
-  shift: 0.15
+  tumble: 0.25
 
 teacher:
-  step_limits: [400, 1000]
-  learning_rate: 0.01
-
-sift:
-  min_keep: 0.1
+  step_limits: [1000, 1500]
 
 student:
-  rounds: 5
-  epochs: 6
-  step_limits: [200, 1000]
-  learning_rate: 0.005
+  step_limits: [300, 1000]
   labelled_share: 0.25
   labels_last: 0.0
 

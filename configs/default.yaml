@@ -28,6 +28,7 @@ loss:
 augment:
   mirror: true
   rotation: 25.0
+  tumble: 0.0
   scale: 0.15
   stretch: 0.05
   shift: 0.06
@@ -85,9 +86,23 @@ twostep:
   scan: 50
   noise: 0.5
   source_augment:
-    {mirror: true, rotation: 30.0, scale: 0.3, stretch: 0.1, shift: 0.15, colour: 0.3, occlusion: 0.0}
+    mirror: true
+    rotation: 30.0
+    tumble: 0.0
+    scale: 0.3
+    stretch: 0.1
+    shift: 0.15
+    colour: 0.3
+    occlusion: 0.0
   target_augment:
-    {mirror: true, rotation: 30.0, scale: 0.2, stretch: 0.1, shift: 0.1, colour: 0.3, occlusion: 0.0}
+    mirror: true
+    rotation: 30.0
+    tumble: 0.0
+    scale: 0.2
+    stretch: 0.1
+    shift: 0.1
+    colour: 0.3
+    occlusion: 0.0
 
 validation:
   share: 0.1

@@ -28,6 +28,7 @@ loss:
 augment:
   mirror: true
   rotation: 30.0
+  tumble: 0.0
   scale: 0.15
   stretch: 0.0
   shift: 0.06
@@ -85,9 +86,23 @@ twostep:
   scan: 10
   noise: 0.5
   source_augment:
-    {mirror: false, rotation: 30.0, scale: 0.0, stretch: 0.0, shift: 0.0, colour: 0.0, occlusion: 0.0}
+    mirror: false
+    rotation: 30.0
+    tumble: 0.0
+    scale: 0.0
+    stretch: 0.0
+    shift: 0.0
+    colour: 0.0
+    occlusion: 0.0
   target_augment:
-    {mirror: false, rotation: 30.0, scale: 0.0, stretch: 0.0, shift: 0.1, colour: 0.0, occlusion: 0.0}
+    mirror: false
+    rotation: 30.0
+    tumble: 0.0
+    scale: 0.0
+    stretch: 0.0
+    shift: 0.1
+    colour: 0.0
+    occlusion: 0.0
 
 validation:
   share: 0.1

@@ -99,6 +99,8 @@ class AugmentConfig(Settings):
     """Mirror half the images, if the scheme has mirror pairs."""
     rotation: Annotated[float, Field(ge=0, le=180)]
     """Degrees either way."""
+    tumble: Fraction
+    """Chance of a turn beyond that, up to upside down."""
     scale: Share
     """Zoom in or out by up to 1 + scale."""
     stretch: Share

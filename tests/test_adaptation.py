@@ -76,12 +76,17 @@ def test_the_source_is_framed_like_the_labels_and_lacks_their_other_points(cats,
 
 
 def test_the_preset_follows_what_there_is_to_adapt(cats, drawn, model):
-    def rounds(labels, source, start):
-        return fitting_preset(LabelFiles.read(labels, None, source), start).student.rounds
-
-    assert rounds(cats, None, None) == rounds(drawn / "test", None, model) == 1
-    adapting = [(cats, None, model), (cats, drawn / "test", None), (None, None, model)]
-    assert {rounds(*case) for case in adapting} == {load_config("adapt").student.rounds}
+    for name, labels, source, start in [
+        ("default", cats, None, None),
+        ("default", drawn / "test", None, model),
+        ("adapt", cats, None, model),
+        ("adapt", cats, drawn / "test", None),
+        ("no-labels", None, None, model),
+        ("no-labels", None, drawn / "test", None),
+    ]:
+        config = fitting_preset(LabelFiles.read(labels, None, source), start)
+        assert config.network == (model.config if start else load_config()).network
+        assert config == load_config(name, {"network": config.network.model_dump()})
 
 
 def test_reconstruction_changes_the_way_down_alone(model, tiny):

@@ -11,6 +11,7 @@ def test_the_presets_load():
         "adapt": 1,
         "default": 1,
         "demo": 1,
+        "no-labels": 1,
         "paper": 4,
     }
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from lmkjax import LmkjaxError, load_config
-from lmkjax.core.augment import augment
+from lmkjax.core.augment import augment, random_view
 from lmkjax.core.geometry import invert, transform, view_matrix, warp
-from lmkjax.core.schemes import IBUG_68, WFLW_98, Scheme
+from lmkjax.core.schemes import IBUG_68, WFLW_98, Scheme, numbered
 from lmkjax.data import crops
 from lmkjax.data.drawn import draw_face
 
@@ -130,3 +130,13 @@ def test_mirror_pairs_are_mutual_and_leave_the_midline(scheme, unpaired):
 def test_a_bad_pair_is_named(pairs, message):
     with pytest.raises(LmkjaxError, match=message):
         Scheme("bad", ("a", "b", "c"), mirror_pairs=pairs)
+
+
+def test_a_tumbling_share_of_the_views_turns_past_the_usual_limit():
+    limits = load_config(overrides={"augment": {"tumble": 0.25, "stretch": 0}}).augment
+    canvas, level = jnp.zeros((6, 6, 3), jnp.uint8), jnp.array([[0.0, 0], [1, 0]])
+    views = jax.jit(jax.vmap(lambda key: random_view(key, canvas, level, numbered(2), 4, limits)))
+    _, points = views(jax.random.split(jax.random.key(0), 2000))
+    degrees = np.abs(np.angle(np.diff(np.asarray(points) @ [1, 1j]), deg=True))
+    assert np.mean(degrees > limits.rotation) == pytest.approx(0.25, abs=0.03)
+    assert degrees.max() > 175

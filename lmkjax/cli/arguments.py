@@ -40,7 +40,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "the run with the teacher and its pseudo-labels (default: --out)",
     },
     "--model": {"metavar": "FILE", "help": "a model file, or a run's folder"},
-    "--config": {"metavar": "NAME|FILE", "help": "default, adapt, paper, demo, or a YAML file"},
+    "--config": {"metavar": "NAME|FILE", "help": "default, adapt, no-labels, paper, demo, or YAML"},
     "--points": {
         "nargs": "+",
         "action": "extend",

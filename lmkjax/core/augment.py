@@ -14,6 +14,14 @@ def _signed(key: PRNGKeyArray, count: int) -> Float[Array, " count"]:
     return jax.random.uniform(key, (count,), minval=-1.0, maxval=1.0)
 
 
+def _angle(draw: Float[Array, ""], config: AugmentConfig) -> Float[Array, ""]:
+    """Spreads a draw from -1..1 over the usual turns, and its outermost share over the rest."""
+    if not config.tumble:
+        return draw * jnp.radians(config.rotation)
+    shares, degrees = jnp.array([[0, 1 - config.tumble, 1], [0, config.rotation, 180]])
+    return jnp.sign(draw) * jnp.radians(jnp.interp(jnp.abs(draw), shares, degrees))
+
+
 def random_view(
     key: PRNGKeyArray,
     canvas: UInt8[Array, "side side 3"],
@@ -28,7 +36,7 @@ def random_view(
     matrix = view_matrix(
         canvas.shape[0],
         size,
-        angle=draw[1] * jnp.radians(config.rotation),
+        angle=_angle(draw[1], config),
         zoom=(1 + config.scale) ** draw[2] * (1 + config.stretch) ** (draw[3] * jnp.array([1, -1])),
         shift=draw[4:] * config.shift * size,
         mirror=mirror,

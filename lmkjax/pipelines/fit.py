@@ -36,8 +36,8 @@ def fit(
         out: The run's folder.
         source: Labelled faces of another kind, which the teacher learns from too.
         val: Labels on which to compare teacher and student; by default a share of `labels`.
-        config: A preset's name, a YAML file or a `Config`. By default `adapt` with a source or an
-            `init` of another scheme, and else `default`.
+        config: A preset's name, a YAML file or a `Config`. By default `no-labels` without labels,
+            `adapt` with a source or an `init` of another scheme, and else `default`.
         overrides: Config values by dotted key, such as `{"teacher.steps": 100}`.
         points: The names of the points to learn; by default all.
         boxes: The crop rule, `points` or `whole`; by default chosen from the labels.

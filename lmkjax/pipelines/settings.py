@@ -28,9 +28,13 @@ def with_shorthands(
 
 
 def fitting_preset(files: LabelFiles, start: Model | None) -> Config:
-    """Returns the config for a run that names none: `adapt` or `default`, on `start`'s network."""
-    same = start is None or (bool(files.labels) and choose_scheme(files.labels) == start.scheme)
-    name = "default" if same and not files.source else "adapt"
+    """Returns the config for a run that names none: the preset for its inputs, on their network."""
+    if not files.labels:
+        name = "no-labels"
+    elif files.source or (start and start.scheme != choose_scheme(files.labels)):
+        name = "adapt"
+    else:
+        name = "default"
     logger.info("Config: %s. Set it with --config.", name)
     return load_config(name, {"network": start.config.network.model_dump()} if start else None)
 
