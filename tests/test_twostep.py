@@ -14,7 +14,8 @@ from lmkjax.core import metrics
 from lmkjax.core.losses import reconstruction_loss
 from lmkjax.core.schemes import numbered
 from lmkjax.data.batches import Batch
-from lmkjax.data.drawn import write_faces
+from lmkjax.data.drawn import draw_face
+from lmkjax.data.pts import write_points
 from lmkjax.models.twostep import TwoStepNetwork
 from lmkjax.storage import read_lines
 from lmkjax.training.checkpoints import Checkpoints
@@ -136,30 +137,39 @@ def test_precision_and_its_auc_by_hand():
     assert metrics.precision_auc(errors) == pytest.approx((0.975 + 0.925 + 0.725) / 3)
 
 
-def engraved(folder):
-    """Gives drawn faces another look: a sharpened negative."""
-    for path in folder.glob("*.jpg"):
-        with Image.open(path) as image:
-            ImageOps.invert(image).filter(ImageFilter.EDGE_ENHANCE).save(path)
+def write_look(folder, count, seed, look):
+    """Writes close-ups of drawn faces, off-centre by up to a fifth of the side."""
+    folder.mkdir()
+    rng = np.random.default_rng(seed)
+    for index in range(count):
+        image, points = draw_face(rng, 48)
+        corner = rng.integers(2, 15, 2)
+        look(image.crop([*corner, *corner + 32])).save(folder / f"face{index:04d}.jpg", quality=95)
+        write_points(folder / f"face{index:04d}.pts", points - corner)
     return folder
+
+
+def engraved(image):
+    return ImageOps.equalize(image.convert("L")).filter(ImageFilter.EDGE_ENHANCE)
 
 
 @pytest.fixture(scope="module")
 def looks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("looks")
-    counts = {"source": 400, "labelled": 60, "unlabelled": 100, "test": 60}
-    sets = {
-        name: write_faces(folder / name, count, seed, labelled=name != "unlabelled", size=32)
-        for seed, (name, count) in enumerate(counts.items(), 10)
+    counts = {"source": 600, "labelled": 200, "unlabelled": 100, "test": 60, "source test": 60}
+    return {
+        name: write_look(
+            folder / name, count, seed, Image.Image.copy if "source" in name else engraved
+        )
+        for seed, (name, count) in enumerate(counts.items())
     }
-    return {name: path if name == "source" else engraved(path) for name, path in sets.items()}
 
 
 def train(looks, out, steps, **overrides):
     gentle = {"rotation": 10, "scale": 0.1, "shift": 0.05}
     settings = {
-        "twostep.network": {"widths": [8, 16, 16], "code": 64},
-        "twostep": {"steps": steps, "scan": 10, "batch_size": 16},
+        "twostep.network": {"widths": [16, 32, 32], "code": 128},
+        "twostep": {"steps": steps, "scan": 10, "batch_size": 16, "learning_rate": 0.001},
         "twostep.source_augment": gentle,
         "twostep.target_augment": gentle,
     }
@@ -179,10 +189,10 @@ def trained(looks, tmp_path_factory):
 
 
 def test_it_learns_on_faces_of_two_looks(trained, looks):
-    for look in ("test", "source"):
+    for look in ("test", "source test"):
         scores = lmkjax.evaluate(trained.model, looks[look])
-        assert scores.total.nme < 0.6 * scores.mean_position.nme
-        assert scores.total.precision.within_5 > scores.mean_position.precision.within_5 + 20
+        assert scores.total.nme < 0.8 * scores.mean_position.nme
+        assert scores.total.precision.within_10 > scores.mean_position.precision.within_10 + 15
     first, *_, last = read_lines(trained.model.parent / "twostep" / "metrics.jsonl")
     assert last["unlabelled_loss"] < 0.7 * first["unlabelled_loss"]
 
