@@ -177,7 +177,11 @@ def test_with_no_labels_it_learns_the_sources_points(fitted, drawn, tiny, tmp_pa
         init=fitted.model,
         out=tmp_path,
         config=tiny,
-        overrides={"teacher.learning_rate": 0.003, "student.learning_rate": 0.003},
+        boxes="whole" if points else None,
+        overrides={
+            "teacher.learning_rate": 0.003,
+            "student": {"learning_rate": 0.003, "steps": 80},
+        },
     )
     assert result.delivered == "student"
     assert lmkjax.load(result.model).scheme.points == tuple(points or IBUG_68.points)

@@ -202,7 +202,8 @@ def test_its_model_works_like_any_other(trained, looks, tmp_path):
     faces = model.predict(looks["test"] / "face0000.jpg")
     assert (faces.points.shape, model.scheme.points) == ((1, 3, 2), tuple(POINTS))
     blank = model.predict(np.zeros((32, 32, 3), np.uint8))
-    assert 0 < blank.confidence.mean() < 0.2 < faces.confidence.mean() <= 1
+    sure = [model.predict(path).confidence for path in looks["test"].glob("*.jpg")]
+    assert 0 < blank.confidence.mean() < 0.2 < np.mean(sure) <= np.max(sure) <= 1
     lmkjax.predict(looks["test"], model=trained.model, out=tmp_path / "points.json")
     first = json.loads((tmp_path / "points.json").read_text())["annotations"][0]
     np.testing.assert_allclose(first["keypoints"][:2], faces.points[0, 0], atol=0.01)

@@ -19,7 +19,8 @@ def draw_points(
     """Draws one face on an image: lines, and dots from red (unsure) to green. Gaps stay empty."""
     pen = ImageDraw.Draw(image)
     box = crops.points_box(points)
-    radius = max((box[2:] - box[:2]).max() / 85, 1.5)
+    # The fewer the points, the larger their dots.
+    radius = max((box[2:] - box[:2]).max() / np.clip(len(points) + 17, 25, 85), 1.5)
     # Pillow draws a coordinate in the pixel that holds it, counting from the pixel's edge.
     points = points + 0.5
     for segment in points[scheme.segments]:
