@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
 from lmkjax.config import describe
-from lmkjax.data.records import Face, as_points
+from lmkjax.data.records import MAX_COORDINATE, Face, as_points
 from lmkjax.data.sides import scheme_of_file
 from lmkjax.errors import LmkjaxError, listing
 from lmkjax.storage import read_json
@@ -43,8 +43,8 @@ class _File(BaseModel):
 
 
 def is_keypoints(path: Path) -> bool:
-    """Returns whether a file is JSON that mentions keypoints."""
-    return path.suffix.lower() == ".json" and b'"keypoints"' in path.read_bytes()
+    """Returns whether a JSON file mentions keypoints."""
+    return b'"keypoints"' in path.read_bytes()
 
 
 def read_faces(path: Path) -> list[Face]:
@@ -93,7 +93,7 @@ def _points(keypoints: list[float | None], count: int, origin: str) -> np.ndarra
         )
     values = values.reshape(-1, 3)
     points = np.where(values[:, 2:] > 0, values[:, :2], np.nan)
-    if (abs(points) > 1e9).any():
+    if (abs(points) > MAX_COORDINATE).any():
         raise LmkjaxError(f"{origin}: {np.nanmax(abs(points)):g} is not a coordinate")
     return as_points(points.ravel().tolist())
 

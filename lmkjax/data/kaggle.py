@@ -13,8 +13,6 @@ from lmkjax.errors import LmkjaxError
 
 def is_table(path: Path) -> bool:
     """Returns whether a file starts as such a table does."""
-    if path.suffix.lower() != ".csv":
-        return False
     with path.open("rb") as file:
         header = file.readline(8192).lower()
     return b"_x" in header and b"_confidence" not in header

@@ -60,11 +60,11 @@ def choose_scheme(faces: Sequence[Face]) -> Scheme:
 
 def in_scheme(faces: Sequence[Face], scheme: Scheme, owner: str, *, whole: bool) -> list[Face]:
     """Carries faces by name to the scheme of `owner`. They must have a point of it, or all."""
-    theirs = choose_scheme(faces)
-    shared = naming.shared_points(theirs, scheme)
-    if len(shared) < (len(scheme) if whole else 1):
+    weights = naming.correspondence(choose_scheme(faces), scheme)
+    given = weights.any(axis=1)
+    if not (given.all() if whole else given.any()):
         raise mismatch(owner, scheme, faces)
-    return _carried(faces, scheme, naming.correspondence(theirs, scheme))
+    return _carried(faces, scheme, weights)
 
 
 def mismatch(owner: str, scheme: Scheme, faces: Sequence[Face]) -> LmkjaxError:

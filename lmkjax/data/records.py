@@ -10,6 +10,8 @@ import numpy as np
 from lmkjax.core.schemes import Scheme
 from lmkjax.errors import LmkjaxError
 
+MAX_COORDINATE = 1e9
+
 
 @dataclass(frozen=True, eq=False)
 class Face:
@@ -38,7 +40,7 @@ def parse_numbers(fields: Sequence[str], origin: str) -> list[float]:
             number = float(field)
         except ValueError:
             number = math.inf
-        if abs(number) > 1e9:
+        if abs(number) > MAX_COORDINATE:
             hint = "; use a decimal point, and no comma" if "," in field else ""
             raise LmkjaxError(f"{origin}: {field!r:.40} is not a coordinate{hint}")
         numbers.append(number)

@@ -61,12 +61,11 @@ def _off_the_midline(faces: Sequence[Face], scheme: Scheme) -> str | None:
     right, left = (points[:, scheme.indices(eye)] for eye in scheme.pupils)
     across = np.where(left == right, np.nan, left - right)
     offsets = ((points - (left + right) / 2) * across.conj()).real / abs(across) ** 2
+    partners, nose = scheme.mirror_order, naming.meaning("nose")
     for index, (name, each) in enumerate(zip(scheme.points, offsets.T, strict=True)):
         each = each[np.isfinite(each)]
         aside = max((each > MIDLINE_REACH).sum(), (each < -MIDLINE_REACH).sum())
-        alone = scheme.mirror_order[index] == index and naming.meaning(name) != naming.meaning(
-            "nose"
-        )
+        alone = partners[index] == index and naming.meaning(name) != nose
         if alone and len(each) > 2 and aside > MIN_AGREEMENT * len(each):
             return name
     return None

@@ -12,8 +12,6 @@ _NUMBERS = _COORDINATES + 4 + 6
 
 def is_list(path: Path) -> bool:
     """Returns whether a file starts as a WFLW list does."""
-    if path.suffix.lower() != ".txt":
-        return False
     with path.open("rb") as file:
         fields = file.read(8192).lstrip().partition(b"\n")[0].split()
     return len(fields) > _NUMBERS and fields[1][-1:].isdigit()
