@@ -148,6 +148,8 @@ def command(trial: Trial, data: Path, folder: Path) -> list[object]:
         # The paper trains on every label, and on three points.
         settings = ["--set", "validation.share=0", "--points", *animals.POINTS]
         return ["train-twostep", *arguments, *settings]
+    if "init" not in uses:
+        arguments += ["--init", "none"]
     if trial.settings:
         arguments += [
             "--config",

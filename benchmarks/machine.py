@@ -1,4 +1,4 @@
-"""What the benchmarks share: naming the machine, and timing the command line."""
+"""What the benchmarks share: naming the machine, timing the command line, and printing tables."""
 
 import os
 import platform
@@ -11,7 +11,9 @@ from importlib.metadata import version
 def describe() -> str:
     """Returns the hardware and versions, to print beside any figure."""
     python = f"Python {platform.python_version()}, JAX {version('jax')}"
-    return f"{os.cpu_count()} cores ({platform.machine()}), {python}"
+    return (
+        f"{len(os.sched_getaffinity(0))} of {os.cpu_count()} cores ({platform.machine()}), {python}"
+    )
 
 
 def timed(*arguments: object) -> float:
@@ -20,3 +22,15 @@ def timed(*arguments: object) -> float:
     command = [sys.executable, "-m", "lmkjax", *map(str, arguments)]
     subprocess.run(command, check=True, stdout=sys.stderr)
     return time.perf_counter() - began
+
+
+def print_row(*cells: object) -> None:
+    """Prints a line of a Markdown table."""
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def print_header(*columns: str) -> None:
+    """Starts a Markdown table."""
+    print()
+    print_row(*columns)
+    print("|---" * len(columns) + "|")

@@ -1,6 +1,6 @@
 """Times a model through Python and the command line, on small and large inputs, and the demo.
 
-python benchmarks/speed.py MODEL IMAGES
+python benchmarks/speed.py IMAGES [--model FILE]
 
 IMAGES is a folder of a few thousand pictures of one face each. Run it on an idle machine.
 """
@@ -18,6 +18,7 @@ from machine import describe, timed
 import lmkjax
 from lmkjax.data.crops import points_box
 from lmkjax.data.images import find_images, read_image
+from lmkjax.inference.model_file import BUNDLED
 
 
 def milliseconds(call: Callable[[], object], repeat: int = 30) -> float:
@@ -43,8 +44,8 @@ def in_python(model: lmkjax.Model, path: Path) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path)
     parser.add_argument("images", type=Path)
+    parser.add_argument("--model", type=Path, default=BUNDLED)
     options = parser.parse_args()
     images = find_images(options.images)
 

@@ -2,12 +2,13 @@
 seed: 0
 terms: ""
 points: null
+suggestions: 20
 
 network:
   input_size: 128
   stacks: 1
   widths: [64, 64, 96, 128]
-  layers: light
+  layers: auto
 
 crop:
   boxes: auto
@@ -30,20 +31,21 @@ augment:
   rotation: 25.0
   tumble: 0.0
   scale: 0.15
-  stretch: 0.05
+  stretch: 0.1
   shift: 0.06
+  bend: 0.015
   colour: 0.3
   occlusion: 0.5
 
 optimiser:
   name: muon
   batch_size: 16
-  weight_decay: 0.05
+  weight_decay: 0.1
   averaging: 0.05
 
 teacher:
-  epochs: 60
-  step_limits: [1500, 5000]
+  epochs: 300
+  step_limits: [500, 5000]
   steps: null
   learning_rate: 0.015
   warmup: 0.03
@@ -53,7 +55,7 @@ teacher:
 
 sift:
   by: both
-  keep: 0.9
+  keep: 0.95
   min_confidence: null
   max_distance: 1.0
   min_keep: 0.0
@@ -61,9 +63,11 @@ sift:
   average_views: true
 
 student:
-  rounds: 1
-  epochs: 20
-  step_limits: [2000, 10000]
+  network: null
+  rounds: 2
+  ramp: false
+  epochs: 8
+  step_limits: [500, 5000]
   steps: null
   learning_rate: 0.01
   warmup: 0.03
@@ -106,7 +110,7 @@ twostep:
 
 validation:
   share: 0.1
-  min_faces: 5
+  min_faces: 6
   max_faces: 250
 
 runtime:

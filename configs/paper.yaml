@@ -2,6 +2,7 @@
 seed: 0
 terms: ""
 points: null
+suggestions: 20
 
 network:
   input_size: 256
@@ -32,6 +33,7 @@ augment:
   scale: 0.15
   stretch: 0.0
   shift: 0.06
+  bend: 0.0
   colour: 0.3
   occlusion: 0.5
 
@@ -61,7 +63,9 @@ sift:
   average_views: false
 
 student:
+  network: null
   rounds: 1
+  ramp: false
   epochs: 80
   step_limits: null
   steps: null

@@ -35,8 +35,11 @@ class NetworkConfig(Settings):
     """Hourglasses in a row, each supervised."""
     widths: Annotated[tuple[Annotated[Count, Field(multiple_of=4)], ...], Field(min_length=2)]
     """Channels at the maps' resolution, and after each halving of it."""
-    layers: Literal["paper", "light"]
-    """The paper's stem and blocks, or plainer ones that suit a CPU."""
+    layers: Literal["auto", "paper", "light", "resnet18"]
+    """The paper's stem and blocks, plainer ones that suit a CPU, or those on a ResNet encoder.
+
+    `auto` is `light`, until a run settles it by the weights that it starts from.
+    """
 
     @model_validator(mode="after")
     def _halves_evenly(self) -> Self:
@@ -107,6 +110,8 @@ class AugmentConfig(Settings):
     """Widen and shorten, or the reverse, by up to 1 + stretch."""
     shift: Share
     """Share of the crop's side."""
+    bend: Annotated[float, Field(ge=0, le=0.02)] = 0.0
+    """Typical move of a smooth warp, as a share of the crop's side."""
     colour: Share
     """Strength of the changes to brightness, contrast, saturation and tint."""
     occlusion: Share
@@ -158,8 +163,12 @@ class TeacherConfig(ScheduleConfig):
 class StudentConfig(ScheduleConfig):
     """The schedule of each round's student, and its mix of labels."""
 
+    network: NetworkConfig | None = None
+    """The student's own network. Without it, the teacher's."""
     rounds: Annotated[Count, Field(le=100)]
     """Times to label, sift and train, each time with the last student as the teacher."""
+    ramp: bool = True
+    """Whether round r of R keeps only r / R of `sift.keep`."""
     labelled_share: Annotated[float, Field(gt=0, lt=1)] | None
     """Share of each batch that has true labels. Without it, all faces are drawn alike."""
     labels_last: Fraction
@@ -211,8 +220,8 @@ class ValidationConfig(Settings):
 class RuntimeConfig(Settings):
     """How training runs."""
 
-    precision: Literal["auto", "float32", "bfloat16"]
-    """Type of the activations; `auto` is bfloat16 on accelerators. Weights stay float32."""
+    precision: Literal["auto", "float32", "mixed", "bfloat16"]
+    """Type of the activations; `mixed` has bfloat16 inside convolutions. Weights stay float32."""
     log_every: Count
     """Steps between lines of metrics."""
     checkpoint_every: Count
@@ -245,6 +254,8 @@ class Config(Settings):
     """The terms of the training data, recorded in the model file."""
     points: Annotated[tuple[str, ...], Field(min_length=1)] | None
     """The names of the points to learn. Without them, all that the labels have."""
+    suggestions: Annotated[Natural, Field(le=500)]
+    """How many unlabelled images to suggest for labelling."""
     network: NetworkConfig
     crop: CropConfig
     heatmap: HeatmapConfig
@@ -257,6 +268,13 @@ class Config(Settings):
     twostep: TwoStepConfig
     validation: ValidationConfig
     runtime: RuntimeConfig
+
+    @model_validator(mode="after")
+    def _student_can_start(self) -> Self:
+        own = self.student.network
+        if own and own.layers == "resnet18":
+            raise ValueError("student.network starts from random weights, so it cannot be resnet18")
+        return self
 
     @property
     def model(self) -> HourglassModel:
@@ -276,7 +294,10 @@ def presets() -> dict[str, Path]:
 
 
 def load_config(
-    source: str | Path | Config = "default", overrides: Mapping[str, Any] | None = None
+    source: str | Path | Config = "default",
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    defaults: Mapping[str, Any] | None = None,
 ) -> Config:
     """Returns a validated config.
 
@@ -284,8 +305,9 @@ def load_config(
         source: A preset's name, a config, or a YAML file. A file holds only what differs from
             the preset that its `base` key names, which is `default` if left out.
         overrides: Values by dotted key, such as `{"teacher.steps": 100}`.
+        defaults: Whole sections that stand in for those of the `default` preset.
     """
-    values = source.model_dump() if isinstance(source, Config) else _read(source)
+    values = source.model_dump() if isinstance(source, Config) else _read(source, defaults or {})
     for key, value in (overrides or {}).items():
         for part in reversed(key.split(".")):
             value = {part: value}
@@ -306,11 +328,12 @@ def describe(error: ValidationError) -> str:
             faults.append(f"unknown key {key}")
         else:
             given = f" = {value!r:.60}" if isinstance(value, str | int | float) else ""
-            faults.append(f"{key}{given}: {fault['msg'].removeprefix('Value error, ')}")
+            cause = fault["msg"].removeprefix("Value error, ")
+            faults.append(f"{key}{given}: {cause}" if key else cause)
     return "; ".join(faults)
 
 
-def _read(source: str | Path) -> dict[str, Any]:
+def _read(source: str | Path, defaults: Mapping[str, Any]) -> dict[str, Any]:
     named = presets()
     choices = ", ".join(named)
     path = named.get(str(source), Path(source))
@@ -324,10 +347,10 @@ def _read(source: str | Path) -> dict[str, Any]:
         raise LmkjaxError(f"{path}: expected `key: value` settings")
     base = values.pop("base", None) or "default"
     if path == named["default"]:
-        return values
+        return {key: defaults.get(key, value) for key, value in values.items()}
     if str(base) not in named:
         raise LmkjaxError(f"{path}: base {base!r} is not a preset ({choices})")
-    return _merged(_read(base), values)
+    return _merged(_read(base, defaults), values)
 
 
 def _merged(base: Any, changes: Any) -> Any:

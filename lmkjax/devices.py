@@ -1,6 +1,8 @@
 """Maps pure per-device functions over the devices, and picks their precision."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
@@ -16,11 +18,25 @@ AXIS = "devices"
 Tree = TypeVar("Tree")
 
 
+def settled(precision: str) -> str:
+    """Returns a precision, with `auto` replaced by the fastest one on this machine."""
+    if precision != "auto":
+        return precision
+    if jax.default_backend() != "cpu":
+        return "bfloat16"
+    # Without instructions for them, bfloat16 products are slower than float32 ones.
+    cpu = Path("/proc/cpuinfo")
+    return "mixed" if cpu.exists() and "avx512_bf16" in cpu.read_text() else "float32"
+
+
 def compute_dtype(precision: str) -> DTypeLike:
-    """Returns the type of the activations. On a CPU, bfloat16 convolutions are no faster."""
-    if precision == "auto":
-        precision = "float32" if jax.default_backend() == "cpu" else "bfloat16"
-    return jnp.dtype(precision)
+    """Returns the type of the activations."""
+    return jnp.dtype("bfloat16" if settled(precision) == "bfloat16" else "float32")
+
+
+def products_in(precision: str) -> AbstractContextManager[Any]:
+    """Returns the context in which to trace a network, so that its convolutions take it."""
+    return jax.default_matmul_precision(None if settled(precision) == "float32" else "bfloat16")
 
 
 def device_count(batch_size: int) -> int:

@@ -62,7 +62,7 @@ def test_predict_does_the_rest_and_fails_if_it_skips_an_image(run, fitted, drawn
         ("fit --labels nowhere --out run", "nowhere: no such file or folder"),
         ("fit --labels x --out run --set teacher.stepz=1", "unknown key teacher.stepz"),
         ("fit --labels x --out run --config huge", "neither a file nor a preset"),
-        ("fit --labels x --out run --init other", "--init other: no such model"),
+        ("fit --unlabelled x --out run", "x: no such file or folder"),
         ("fit --out run", "nothing to learn from"),
         ("train-twostep --out run", "give --labels or --source"),
         ("train-student --out run", "no such model file"),
@@ -86,7 +86,7 @@ def test_the_demo_leaves_a_run_and_prints_both_errors(run, tmp_path, monkeypatch
     for stage in ("teacher", "student"):
         score = lmkjax.evaluate(f"lmkjax-demo/{stage}", "lmkjax-demo/drawn-faces/test").total
         assert [stage, "8", f"{score.nme:.2f}"] in [x.split()[:3] for x in printed.splitlines()]
-    assert Path(printed.split()[-1]).samefile("lmkjax-demo/report.html")
+    assert "Report: lmkjax-demo/report.html" in printed
 
 
 @pytest.mark.parametrize("script", ["train_teacher", "sift", "train_student", "train_twostep"])

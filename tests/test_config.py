@@ -5,12 +5,16 @@ from lmkjax import LmkjaxError, load_config
 from lmkjax.config import presets
 from lmkjax.training.optimisers import averaging_rates, learning_rates
 
+NETWORK = load_config().network.model_dump()
+
 
 def test_the_presets_load():
     assert {name: load_config(name).network.stacks for name in presets()} == {
         "adapt": 1,
         "default": 1,
         "demo": 1,
+        "faces": 1,
+        "large": 2,
         "no-labels": 1,
         "paper": 4,
     }
@@ -36,6 +40,7 @@ def test_a_file_changes_its_base_and_overrides_change_the_file(tmp_path):
         ("sift.keep", 52, "sift.keep = 52"),
         ("network.input_size", 100, "input_size must divide by 32"),
         ("optimiser.name", "sgd", "optimiser.name = 'sgd'"),
+        ("student.network", {**NETWORK, "layers": "resnet18"}, "it cannot be resnet18"),
     ],
 )
 def test_a_bad_setting_is_named(key, value, message):

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from lmkjax import LmkjaxError, load_config
-from lmkjax.core.augment import augment, random_view
-from lmkjax.core.geometry import invert, transform, view_matrix, warp
+from lmkjax.core.augment import augment, bend, random_view
+from lmkjax.core.geometry import invert, sample, transform, view_matrix, warp
 from lmkjax.core.schemes import IBUG_68, WFLW_98, Scheme, numbered
 from lmkjax.data import crops
 from lmkjax.data.drawn import draw_face
 
 EYES = Scheme("eyes", ("right", "left", "nose"), mirror_pairs=(("right", "left"),))
-STILL = dict.fromkeys(["rotation", "scale", "stretch", "shift", "colour", "occlusion"], 0.0)
+STILL = dict.fromkeys(["rotation", "scale", "stretch", "shift", "bend", "colour", "occlusion"], 0.0)
 
 
 def spots(points, width, height, sigma):
@@ -55,15 +55,17 @@ def test_a_mirrored_faces_labels_land_on_the_mirrored_pixels():
     assert 3 <= mirrored <= 13
 
 
-def test_labels_follow_their_pixels_through_every_view():
+@pytest.mark.parametrize(("bent", "tolerance"), [(0.0, 0.05), (0.02, 0.4)])
+def test_labels_follow_their_pixels_through_every_view(bent, tolerance):
+    # A bent blob's centroid lies a little off its peak.
     points = np.array([[38.3, 42.0], [57.0, 41.5], [47.0, 56.7]])
     for view, labels in views(
-        spots(points, 96, 96, 2), points, EYES, 64, colour=0.0, occlusion=0.0
+        spots(points, 96, 96, 2), points, EYES, 64, bend=bent, colour=0.0, occlusion=0.0
     ):
         found = centres(view)
         # Whichever blob is on the image's left is labelled as the right eye.
         expected = [*sorted(found[:2], key=lambda point: point[0]), found[2]]
-        np.testing.assert_allclose(labels, expected, atol=0.05)
+        np.testing.assert_allclose(labels, expected, atol=tolerance)
 
 
 def test_no_pairs_means_no_mirroring_and_gaps_stay_gaps():
@@ -133,10 +135,21 @@ def test_a_bad_pair_is_named(pairs, message):
 
 
 def test_a_tumbling_share_of_the_views_turns_past_the_usual_limit():
-    limits = load_config(overrides={"augment": {"tumble": 0.25, "stretch": 0}}).augment
+    limits = load_config(overrides={"augment": {"tumble": 0.25, "stretch": 0, "bend": 0}}).augment
     canvas, level = jnp.zeros((6, 6, 3), jnp.uint8), jnp.array([[0.0, 0], [1, 0]])
     views = jax.jit(jax.vmap(lambda key: random_view(key, canvas, level, numbered(2), 4, limits)))
     _, points = views(jax.random.split(jax.random.key(0), 2000))
     degrees = np.abs(np.angle(np.diff(np.asarray(points) @ [1, 1j]), deg=True))
     assert np.mean(degrees > limits.rotation) == pytest.approx(0.25, abs=0.03)
     assert degrees.max() > 175
+
+
+@pytest.mark.parametrize("strength", [0.015, 0.02])
+def test_a_bent_views_labels_lie_on_the_pixels_that_look_at_them(strength):
+    points = jnp.float32(np.random.default_rng(0).uniform(24, 104, (50, 2))).at[0].set(jnp.nan)
+    keys = jax.random.split(jax.random.key(0), 200)
+    grids, moved = jax.jit(jax.vmap(lambda key: bend(key, points, 128, strength)))(keys)
+    assert np.isnan(moved[:, 0]).all()
+    looked_at = jax.vmap(sample)(grids, moved[:, 1:])
+    assert np.abs(looked_at - points[None, 1:]).max() < 0.1
+    assert np.abs(moved - points[None])[:, 1:].mean() > 128 * strength

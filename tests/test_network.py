@@ -10,6 +10,7 @@ from lmkjax.data.batches import Batch
 from lmkjax.data.drawn import draw_face
 from lmkjax.inference.forward import initial_variables, network_for
 from lmkjax.models.convolution import convolve
+from lmkjax.models.resnet import HalvingConv
 from lmkjax.training.steps import Controls, HeatmapStep
 
 
@@ -44,9 +45,11 @@ def take_steps(config, batch, count, rates):
 
 
 @pytest.mark.parametrize("side", [3, 5])
-def test_the_convolutions_gradients_equal_jaxs_own(side):
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("mixed", 1e-2)])
+def test_the_convolutions_gradients_equal_jaxs_own(side, precision, tolerance):
     rng = np.random.default_rng(0)
-    operands = [jnp.float32(rng.normal(size=s)) for s in [(2, 6, 7, 3), (side, side, 3, 4)]]
+    shapes = [(2, 6, 7, 3), (side, side, 3, 4), (2, 6, 7, 4)]
+    *operands, cotangent = (jnp.float32(rng.normal(size=shape)) for shape in shapes)
 
     def stock(images, kernel):
         layout = ("NHWC", "HWIO", "NHWC")
@@ -55,9 +58,24 @@ def test_the_convolutions_gradients_equal_jaxs_own(side):
         )
 
     def results(f):
-        return jax.value_and_grad(lambda *x: jnp.sin(f(*x)).sum(), (0, 1))(*operands)
+        value, backward = jax.vjp(f, *operands)
+        return value, *backward(cotangent)
 
-    chex.assert_trees_all_close(results(convolve), results(stock), atol=1e-3)
+    with devices.products_in(precision):
+        ours = jax.jit(lambda: results(convolve))()
+    for found, expected in zip(ours, results(stock), strict=True):
+        np.testing.assert_allclose(found, expected, atol=tolerance * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("side", [1, 3])
+def test_a_halving_convolution_is_centred_as_pytorchs(side):
+    rng = np.random.default_rng(0)
+    images, kernel = (np.float32(rng.normal(size=s)) for s in [(2, 8, 8, 3), (side, side, 3, 4)])
+    expected = jax.lax.conv_general_dilated(
+        images, kernel, (2, 2), [(side // 2,) * 2] * 2, dimension_numbers=("NHWC", "HWIO", "NHWC")
+    )
+    found = jax.jit(HalvingConv(4, side).apply)({"params": {"kernel": kernel}}, images)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_two_devices_give_one_devices_update(tiny):

@@ -27,7 +27,9 @@ def picture(seed):
 
 def crop(name, seed):
     photo = Photo.of(Path(name), picture(seed))
-    return Crop(Face(Path(name), np.zeros((1, 2)), name), photo, np.array(seed), np.zeros((1, 2)))
+    return Crop(
+        Face(Path(name), np.zeros((1, 2)), name), photo, np.array(seed), np.zeros((1, 2)), 1
+    )
 
 
 @given(st.integers(0, 1000))

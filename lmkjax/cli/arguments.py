@@ -40,7 +40,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "the run with the teacher and its pseudo-labels (default: --out)",
     },
     "--model": {"metavar": "FILE", "help": "a model file, or a run's folder"},
-    "--config": {"metavar": "NAME|FILE", "help": "default, adapt, no-labels, paper, demo, or YAML"},
+    "--config": {
+        "metavar": "NAME|FILE",
+        "help": "default, adapt, no-labels, faces, large, paper, demo, or a YAML file",
+    },
     "--points": {
         "nargs": "+",
         "action": "extend",
@@ -58,7 +61,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "choices": ["points", "whole"],
         "help": "crop round the points, or take the whole image (default: chosen from the labels)",
     },
-    "--init": {"metavar": "none|MODEL", "help": "a model of any scheme to start from"},
+    "--init": {
+        "metavar": "imagenet[:FOLDER]|faces|none|MODEL",
+        "help": "the weights to start from (default: imagenet, or faces without --labels)",
+    },
     "--seed": {"type": int, "metavar": "N", "help": "the seed of all random choices"},
     "--json": {"action": "store_true", "dest": "as_json", "help": "print JSON, not a table"},
 }
@@ -111,7 +117,12 @@ def parser() -> argparse.ArgumentParser:
         training,
     )
     command("evaluate", "score a model on labelled faces", "--model --labels", "--points --json")
-    predict = command("predict", "write the points of images to a file", "--model", "")
+    predict = command(
+        "predict",
+        "write the points of images to a file (default: 68 of a human face)",
+        "",
+        "--model",
+    )
     predict.add_argument("inputs", nargs="+", metavar="INPUT", help="images or folders of them")
     predict.add_argument("--out", required=True, metavar="FILE", help="a .json (COCO) or .csv file")
     predict.add_argument(

@@ -18,6 +18,10 @@ MAX_POINTS_SHOWN = 20
 
 def _print_result(result: "Result") -> None:
     print(f"{result.verdict}\nModel:  {result.model}\nReport: {result.report}")
+    if result.suggestions:
+        print(f"Label these next: {result.suggestions}")
+    if result.terms:
+        print(f"Terms:  {result.terms}")
 
 
 def _print_table(header: Sequence[str], rows: Mapping[str, Sequence[float]]) -> None:

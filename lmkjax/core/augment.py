@@ -6,8 +6,13 @@ from jax import Array
 from jaxtyping import Float, PRNGKeyArray, UInt8
 
 from lmkjax.config import AugmentConfig
-from lmkjax.core.geometry import invert, pixel_grid, transform, view_matrix, warp
+from lmkjax.core.geometry import invert, pixel_grid, sample, transform, view_matrix
+from lmkjax.core.heatmaps import gaussian
 from lmkjax.core.schemes import Scheme
+
+BEND_KNOTS = 5
+BULGE = 5.0
+"""How much further than the knots of a bend the middle of the view may move."""
 
 
 def _signed(key: PRNGKeyArray, count: int) -> Float[Array, " count"]:
@@ -22,6 +27,33 @@ def _angle(draw: Float[Array, ""], config: AugmentConfig) -> Float[Array, ""]:
     return jnp.sign(draw) * jnp.radians(jnp.interp(jnp.abs(draw), shares, degrees))
 
 
+def bend(
+    key: PRNGKeyArray, points: Float[Array, "points 2"], size: int, strength: float
+) -> tuple[Float[Array, "size size 2"], Float[Array, "points 2"]]:
+    """Returns where each pixel of a smoothly warped view looks, and the points in that view.
+
+    A grid of Gaussian knots changes the face's proportions. One more moves its middle against its
+    outline, as a turn of the head does.
+    """
+    knot_key, bulge_key = jax.random.split(key)
+    knots = jax.random.truncated_normal(knot_key, -2.0, 2.0, (BEND_KNOTS, BEND_KNOTS, 2))
+    moves = jnp.pad(knots, ((0, 1), (0, 1), (0, 0))).at[-1, -1].set(BULGE * _signed(bulge_key, 2))
+    moves *= strength * size
+    centres = jnp.append(jnp.linspace(0, 1, BEND_KNOTS), 0.5)
+
+    def reach(places: Array) -> Array:
+        return gaussian(places[:, None] / (size - 1) - centres[None], 0.2)
+
+    def closer(_: object, guess: Array) -> Array:
+        x, y = reach(guess[:, 0]), reach(guess[:, 1])
+        return points - jnp.einsum("ki,ijc,kj->kc", y, moves, x, precision="highest")
+
+    axis = reach(jnp.arange(size, dtype=jnp.float32))
+    field = jnp.einsum("yi,ijc,xj->yxc", axis, moves, axis, precision="highest")
+    # The warp is a contraction, so repeating it finds the pixel that looks at each point.
+    return pixel_grid(size) + field, jax.lax.fori_loop(0, 12, closer, points)
+
+
 def random_view(
     key: PRNGKeyArray,
     canvas: UInt8[Array, "side side 3"],
@@ -30,7 +62,7 @@ def random_view(
     size: int,
     config: AugmentConfig,
 ) -> tuple[Float[Array, "size size 3"], Float[Array, "points 2"]]:
-    """Turns, zooms, shifts and mirrors a face by one affine map. Colours come out in 0..1."""
+    """Turns, zooms, shifts, mirrors and bends a face in one sampling. Colours are in 0..1."""
     draw = _signed(key, 6)
     mirror = (draw[0] > 0) & config.mirror & bool(scheme.mirror_pairs)
     matrix = view_matrix(
@@ -41,8 +73,11 @@ def random_view(
         shift=draw[4:] * config.shift * size,
         mirror=mirror,
     )
-    points = transform(invert(matrix), points)
-    return warp(canvas, matrix, size) / 255, jnp.where(mirror, points[scheme.mirror_order], points)
+    grid, points = pixel_grid(size), transform(invert(matrix), points)
+    if config.bend:
+        grid, points = bend(jax.random.fold_in(key, 1), points, size, config.bend)
+    image = sample(canvas, transform(matrix, grid)) / 255
+    return image, jnp.where(mirror, points[scheme.mirror_order], points)
 
 
 def to_grey(image: Float[Array, "*shape 3"]) -> Float[Array, "*shape 1"]:

@@ -84,12 +84,15 @@ def pixel_grid(size: int) -> Float[Array, "size size 2"]:
 def warp(
     image: Shaped[Array, "height width channels"], matrix: Float[Array, "2 3"], size: int
 ) -> Float[Array, "size size channels"]:
-    """Samples a view of an image bilinearly. Beyond its edges the image is black.
+    """Samples a view of an image. `matrix` maps the view's pixels to the image's."""
+    return sample(image, transform(matrix, pixel_grid(size)))
 
-    `matrix` maps the view's pixels to the image's, as `view_matrix` does.
-    """
+
+def sample(
+    image: Shaped[Array, "height width channels"], source: Float[Array, "*shape 2"]
+) -> Float[Array, "*shape channels"]:
+    """Samples an image bilinearly at `(x, y)` places. Beyond its edges it is black."""
     height, width, channels = image.shape
-    source = transform(matrix, pixel_grid(size))
     # With a black frame round the image, clamped coordinates need no mask.
     x = jnp.clip(source[..., 0] + 1, 0, width + 1)
     y = jnp.clip(source[..., 1] + 1, 0, height + 1)

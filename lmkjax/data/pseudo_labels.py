@@ -19,6 +19,7 @@ from lmkjax.errors import LmkjaxError
 from lmkjax.storage import check_format, format_tag, read_lines, write_lines
 
 KEPT = "kept"
+NO_FACE = "no face"
 UNREADABLE = "unreadable"
 
 Row = dict[str, Any]
@@ -26,6 +27,11 @@ Row = dict[str, Any]
 
 _SCORES = ("peak", "confidence", "distance")
 _SCHEME = TypeAdapter(Scheme)
+
+
+def ranks(values: np.ndarray) -> np.ndarray:
+    """Returns how many of the values are below each."""
+    return np.searchsorted(np.sort(values), values)
 
 
 def judge(
@@ -37,9 +43,6 @@ def judge(
     # How high a face peaks depends on the teacher, so the better images set the standard.
     good_peak = np.percentile(peak[peak > 0], 90) if (peak > 0).any() else 1.0
 
-    def ranks(badness: np.ndarray) -> np.ndarray:
-        return np.searchsorted(np.sort(badness), badness)
-
     badness = {"confidence": -confidence, "distance": distance}
     rank = sum(ranks(score) for name, score in badness.items() if config.by in (name, "both"))
     order = np.argsort(rank, kind="stable")
@@ -47,7 +50,7 @@ def judge(
     limited = np.argsort(order) >= round(config.min_keep * readable)
     faults = {
         UNREADABLE: np.isnan(peak),
-        "no face": peak < config.min_peak * good_peak,
+        NO_FACE: peak < config.min_peak * good_peak,
         "low confidence": limited & (confidence < floor),
         "large distance": limited & (distance > ceiling),
     }

@@ -27,12 +27,14 @@ class Crop:
         photo: What identifies its image.
         canvas: The network's input, with a border of surroundings for augmentation to show.
         points: The face's points in the canvas's pixels.
+        size: The side of the input.
     """
 
     face: Face
     photo: Photo
     canvas: np.ndarray
     points: np.ndarray
+    size: int
 
 
 def canvas_border(size: int) -> int:
@@ -124,7 +126,8 @@ def cut_images(
 def _crop(face: Face, image: Image.Image, window: np.ndarray, size: int) -> Crop:
     border = canvas_border(size)
     points = (crops.to_crop(face.points, window, size) + border).astype(np.float32)
-    return Crop(face, Photo.of(face.image, image), crops.cut(image, window, size, border), points)
+    canvas = crops.cut(image, window, size, border)
+    return Crop(face, Photo.of(face.image, image), canvas, points, size)
 
 
 def mean_shape(store: Sequence[Crop], size: int) -> np.ndarray:

@@ -11,16 +11,19 @@ import numpy as np
 from jax import Array
 
 from lmkjax import devices
-from lmkjax.config import STRIDE, HeatmapConfig, HourglassModel, ModelConfig
+from lmkjax.config import STRIDE, HourglassModel, ModelConfig
 from lmkjax.core.augment import to_grey
+from lmkjax.core.confidence import point_confidence
 from lmkjax.core.geometry import from_unit, rescale
 from lmkjax.core.heatmaps import decode
+from lmkjax.core.metrics import face_size
+from lmkjax.core.schemes import Scheme
 from lmkjax.core.sifting import chi_square_confidence
 from lmkjax.models.hourglass import StackedHourglass
 from lmkjax.models.twostep import TwoStepNetwork
 
 Variables = Mapping[str, Any]
-"""A network's `params`, and an hourglass's `batch_stats`."""
+"""A network's `params`, an hourglass's `batch_stats`, and a ResNet's `fixed`."""
 
 
 class Answers(NamedTuple):
@@ -29,12 +32,14 @@ class Answers(NamedTuple):
     Attributes:
         points: `[N, K, 2]`.
         peaks: `[N, K]`, the height of each point's map, in 0..1.
-        confidence: `[N]`, the chi-square confidence.
+        confidence: `[N, K]`, each point's chance of being right.
+        chi_square: `[N]`, the sift's confidence.
     """
 
     points: Any
     peaks: Any
     confidence: Any
+    chi_square: Any
 
 
 def network_for(config: ModelConfig, points: int) -> StackedHourglass | TwoStepNetwork:
@@ -50,16 +55,19 @@ def initial_variables(network: StackedHourglass | TwoStepNetwork, key: Array) ->
     return network.init(key, jnp.zeros((1, size, size, channels)))
 
 
+random_variables = jax.jit(initial_variables, static_argnums=0)
+
+
 def variable_shapes(config: ModelConfig, points: int) -> Variables:
     """Returns the shapes and types of a model's variables, without making them."""
     return jax.eval_shape(lambda: initial_variables(network_for(config, points), jax.random.key(0)))
 
 
-def answer(config: ModelConfig, points: int, variables: Variables, crops: Array) -> Answers:
+def answer(config: ModelConfig, scheme: Scheme, variables: Variables, crops: Array) -> Answers:
     """Returns the answers for `[N, size, size, 3]` crops in 0..255, in the crops' pixels."""
-    apply = partial(network_for(config, points).apply, variables)
+    apply = partial(network_for(config, len(scheme)).apply, variables)
     if isinstance(config, HourglassModel):
-        return _from_heatmaps(apply(crops / 255), config.heatmap)
+        return _from_heatmaps(apply(crops / 255), config, scheme)
     return _by_regression(apply, to_grey(crops / 255))
 
 
@@ -70,29 +78,33 @@ def _by_regression(apply: Callable[..., Any], images: Array) -> Answers:
     moved = jnp.pad(images, ((0, 0), (shift, 0), (shift, 0), (0, 0)), "edge")[:, :size, :size]
     points, after = jnp.split(from_unit(apply(jnp.concatenate([images, moved])), size), 2)
     following = jnp.exp(-jnp.square((after - points) / shift - 1).sum(axis=-1))
-    return Answers(points, following, following.mean(axis=1) - 1)
+    return Answers(points, following, following, following.mean(axis=1) - 1)
 
 
-def _from_heatmaps(stacks: Any, heatmap: HeatmapConfig) -> Answers:
-    maps = stacks[-1, ..., :-1]
+def _from_heatmaps(stacks: Any, config: HourglassModel, scheme: Scheme) -> Answers:
+    maps, heatmap, side = stacks[-1, ..., :-1], config.heatmap, config.network.input_size
+    points = rescale(jax.vmap(lambda face: decode(face, heatmap))(maps), float(STRIDE))
+    peaks = jnp.clip(maps.max(axis=(1, 2)), 0.0, 1.0)
+    size = face_size(points, scheme, scheme.normalisers[0], float(side))
     # The paper's 7x7 template ends at 1.7 sigma. Cells further out, near zero, would swamp the sum.
     radius = min(heatmap.radius, math.ceil(1.7 * heatmap.sigma))
     return Answers(
-        points=rescale(jax.vmap(lambda face: decode(face, heatmap))(maps), float(STRIDE)),
-        peaks=jnp.clip(maps.max(axis=(1, 2)), 0.0, 1.0),
-        confidence=chi_square_confidence(maps, sigma=heatmap.sigma, radius=radius),
+        points,
+        peaks,
+        confidence=point_confidence(peaks, size, STRIDE * heatmap.sigma, side),
+        chi_square=chi_square_confidence(maps, sigma=heatmap.sigma, radius=radius),
     )
 
 
 @cache
-def _mapped(config: ModelConfig, points: int) -> Callable[[Variables, np.ndarray], Answers]:
+def _mapped(config: ModelConfig, scheme: Scheme) -> Callable[[Variables, np.ndarray], Answers]:
     return devices.map_batch(
-        lambda variables, crops: answer(config, points, variables, crops), jax.local_device_count()
+        lambda variables, crops: answer(config, scheme, variables, crops), jax.local_device_count()
     )
 
 
 def forward(
-    config: ModelConfig, points: int, variables: Variables, crops: Sequence[np.ndarray]
+    config: ModelConfig, scheme: Scheme, variables: Variables, crops: Sequence[np.ndarray]
 ) -> Answers:
     """Runs `answer` on one or more crops, over all devices, and returns NumPy arrays.
 
@@ -104,5 +116,5 @@ def forward(
     for start in range(0, len(crops), size):
         batch = list(crops[start : start + size])
         batch += batch[:1] * (size - len(batch))
-        parts.append(_mapped(config, points)(variables, np.stack(batch)))
+        parts.append(_mapped(config, scheme)(variables, np.stack(batch)))
     return jax.tree.map(lambda *arrays: np.concatenate(arrays)[: len(crops)], *parts)

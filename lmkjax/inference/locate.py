@@ -42,6 +42,7 @@ class Located(NamedTuple):
     points: np.ndarray
     peaks: np.ndarray
     confidence: np.ndarray
+    chi_square: np.ndarray
     windows: np.ndarray
 
 
@@ -61,8 +62,9 @@ def locate(
 
     def look(faces: np.ndarray, windows: np.ndarray) -> Located:
         pairs = zip(faces, windows, strict=True)
-        points, peaks, confidence = run([crops.cut(images[i], w, size) for i, w in pairs])
-        return Located(crops.from_crop(points, windows, size), peaks, confidence, windows)
+        seen = run([crops.cut(images[i], w, size) for i, w in pairs])
+        points = crops.from_crop(seen.points, windows, size)
+        return Located(points, seen.peaks, seen.confidence, seen.chi_square, windows)
 
     def improve(
         faces: np.ndarray, windows: np.ndarray, share: np.ndarray | float = 1

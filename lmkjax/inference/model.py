@@ -27,8 +27,8 @@ class Faces:
 
     Attributes:
         points: `[N, K, 2]` as `(x, y)`, in the order of the model's scheme.
-        confidence: `[N, K]` in 0..1: the height of each point's heatmap, or, for a two-step
-            model, how well the point follows a small shift of the image.
+        confidence: `[N, K]` in 0..1: each point's estimated chance of being right, or, for a
+            two-step model, how well the point follows a small shift of the image.
         boxes: `[N, 4]` as `x0, y0, x1, y1`: the boxes that were asked about.
     """
 
@@ -86,7 +86,7 @@ class Model:
         return [
             Faces(
                 points=found.points[end - len(each) : end],
-                confidence=found.peaks[end - len(each) : end],
+                confidence=found.confidence[end - len(each) : end],
                 boxes=crops.whole_box(image)[None] if given is None else given,
             )
             for image, given, each, end in zip(images, boxes, asked, ends, strict=True)
@@ -96,12 +96,12 @@ class Model:
         """Finds one face for each image and box, re-cropping as the crop rule needs."""
         if not images:
             count = len(self.scheme)
-            return Located(*map(np.empty, [(0, count, 2), (0, count), (0,), (0, 3)]))
+            return Located(*map(np.empty, [(0, count, 2), (0, count), (0, count), (0,), (0, 3)]))
         return locate(self.run, self.config, self.mean_shape, images, boxes)
 
     def run(self, crops: Sequence[np.ndarray]) -> Answers:
         """Runs the network once on each crop of its input size."""
-        return forward(self.config, len(self.scheme), self._on_devices, crops)
+        return forward(self.config, self.scheme, self._on_devices, crops)
 
     @cached_property
     def digest(self) -> str:

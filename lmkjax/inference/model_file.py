@@ -18,6 +18,7 @@ from lmkjax.inference.model import Model
 from lmkjax.storage import PathLike, atomic_write, check_format, format_tag
 
 FILE_NAME = "model.safetensors"
+BUNDLED = Path(__file__).parents[1] / "weights" / "faces.safetensors"
 
 
 class _Header(BaseModel):
@@ -41,9 +42,9 @@ def save(model: Model, path: PathLike) -> None:
         file.write(safetensors.numpy.save(tensors, metadata))
 
 
-def load(path: PathLike) -> Model:
-    """Reads a model file, or the delivered model of a run's folder."""
-    path = Path(path)
+def load(path: PathLike | None = None) -> Model:
+    """Reads a model file, the delivered model of a run's folder, or else the bundled model."""
+    path = BUNDLED if path is None else Path(path)
     if path.is_dir():
         path /= FILE_NAME
     if not path.is_file():

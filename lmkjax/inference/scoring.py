@@ -129,7 +129,7 @@ def _precision(errors: dict[str, np.ndarray]) -> Precision:
 
 def predict_crops(model: Model, store: Sequence[Crop]) -> np.ndarray:
     """Returns a model's points for stored faces, in their canvases' pixels."""
-    size = model.config.network.input_size
+    size = store[0].size
     frame = canvas_border(size) - 0.5 + np.array([0, 0, size, size])
     whole = model.config.crop.boxes == "whole"
     boxes = [frame if whole else crops.points_box(crop.points) for crop in store]
@@ -139,7 +139,7 @@ def predict_crops(model: Model, store: Sequence[Crop]) -> np.ndarray:
 def crop_errors(model: Model, store: Sequence[Crop], prediction: np.ndarray) -> Errors:
     """Returns the errors of predictions for stored faces."""
     truth = np.stack([crop.points for crop in store])
-    sides = np.full(len(store), float(model.config.network.input_size))
+    sides = np.full(len(store), float(store[0].size))
     return face_errors(prediction, truth, model.scheme, sides)
 
 

@@ -85,4 +85,4 @@ def two_views(
     # A network that has seen only faces draws its average one on a blank image.
     blank = [np.ptp(image.getextrema(), axis=1).max() <= BLANK_RANGE for image in images]
     peak = np.where(blank, 0.0, first.peaks.mean(axis=1))
-    return TwoViews(first.points, second, peak, first.confidence, distance)
+    return TwoViews(first.points, second, peak, first.chi_square, distance)

@@ -2,9 +2,12 @@
 
 XLA's CPU backend has fast kernels for plain NHWC convolutions alone, and JAX's own gradient rule
 asks for other layouts. Here both gradients are such plain convolutions, of transposed operands.
+Its bfloat16 convolutions are no faster, but its bfloat16 matrix products are. So under
+`jax.default_matmul_precision("bfloat16")`, all three become matrix products.
 """
 
 import jax
+import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
 
@@ -14,7 +17,10 @@ def convolve(
     kernel: Float[Array, "side side inputs outputs"],
 ) -> Float[Array, "batch height width outputs"]:
     """Convolves images with a kernel of odd side, padding them with zeros to keep their size."""
-    return (_same_on_cpu if jax.default_backend() == "cpu" else _same)(images, kernel)
+    if jax.default_backend() != "cpu":
+        return _same(images, kernel)
+    rounded = jax.config.jax_default_matmul_precision == "bfloat16"
+    return (_by_products if rounded else _by_convolutions)(images, kernel)
 
 
 def _padded(images: Array, kernel: Array, padding: int) -> Array:
@@ -27,19 +33,62 @@ def _same(images: Array, kernel: Array) -> Array:
     return _padded(images, kernel, len(kernel) // 2)
 
 
-def _forward(images: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:
-    return _same(images, kernel), (images, kernel)
+def _adjoint(kernel: Array) -> Array:
+    return kernel[::-1, ::-1].swapaxes(2, 3)
 
 
-def _backward(inputs: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+def _same_backward(inputs: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
     images, kernel = inputs
-    for_images = _same(cotangent, kernel[::-1, ::-1].swapaxes(2, 3))
     # The batch takes the place of the channels, and the cotangent that of the kernel.
     for_kernel = _padded(
         images.transpose(3, 1, 2, 0), cotangent.transpose(1, 2, 0, 3), len(kernel) // 2
     )
-    return for_images, for_kernel.transpose(1, 2, 0, 3)
+    return _same(cotangent, _adjoint(kernel)), for_kernel.transpose(1, 2, 0, 3)
 
 
-_same_on_cpu = jax.custom_vjp(_same)
-_same_on_cpu.defvjp(_forward, _backward)
+_by_convolutions = jax.custom_vjp(_same)
+_by_convolutions.defvjp(lambda *inputs: (_same(*inputs), inputs), _same_backward)
+
+
+def _shifted(x: Array, axis: int, offset: int) -> Array:
+    """Returns `x[i + offset]` for each `i` along an axis, and zeros beyond its ends."""
+    padding = [(-offset, offset, 0) if each == axis else (0, 0, 0) for each in range(x.ndim)]
+    return lax.pad(x, jnp.zeros((), x.dtype), padding)
+
+
+def _neighbours(x: Array, axis: int, side: int) -> Array:
+    """Returns a bfloat16 matrix with a row a pixel: its `side` neighbours along an axis."""
+    # Moved as integers, because XLA would widen every bfloat16 on the way.
+    bits = lax.optimization_barrier(lax.bitcast_convert_type(x.astype(jnp.bfloat16), jnp.uint16))
+    rows = jnp.concatenate([_shifted(bits, axis, at - side // 2) for at in range(side)], axis=-1)
+    return lax.bitcast_convert_type(rows, jnp.bfloat16).reshape(-1, rows.shape[-1])
+
+
+def _products(images: Array, kernel: Array) -> Array:
+    """Applies all the kernel's rows in one product, and adds each result in at its row's offset.
+
+    That copies the images `side` times, where whole patches would take `side²` copies.
+    """
+    side, _, inputs, _ = kernel.shape
+    matrix = kernel.astype(jnp.bfloat16).transpose(1, 2, 0, 3).reshape(side * inputs, -1)
+    rows = jnp.dot(_neighbours(images, 2, side), matrix, preferred_element_type=jnp.float32)
+    rows = rows.reshape(*images.shape[:3], side, -1)
+    first, *rest = (_shifted(rows[..., at, :], 1, at - side // 2) for at in range(side))
+    return sum(rest, first).astype(images.dtype)
+
+
+def _products_backward(inputs: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+    images, kernel = inputs
+    side = len(kernel)
+    pairs = lax.dot_general(
+        _neighbours(images, 1, side),
+        _neighbours(cotangent, 2, side),
+        dimension_numbers=(((0,), (0,)), ((), ())),
+        preferred_element_type=jnp.float32,
+    )
+    for_kernel = pairs.reshape(side, images.shape[-1], side, -1).swapaxes(1, 2)[:, ::-1]
+    return _products(cotangent, _adjoint(kernel)), for_kernel.astype(kernel.dtype)
+
+
+_by_products = jax.custom_vjp(_products)
+_by_products.defvjp(lambda *inputs: (_products(*inputs), inputs), _products_backward)

@@ -1,6 +1,7 @@
 """The stacked hourglass (Newell et al., 2016), as the adaptive wing loss paper builds it.
 
-`NetworkConfig.layers` chooses between that paper's layers and lighter ones, in the same frame.
+`NetworkConfig.layers` chooses between that paper's layers, lighter ones in the same frame, and
+those lighter ones on a ResNet's way down.
 """
 
 from functools import partial
@@ -23,6 +24,7 @@ from lmkjax.models.layers import (
     upsample,
     with_coordinates,
 )
+from lmkjax.models.resnet import ResNet
 
 MIN_FEATURES = 64
 """The fewest channels from which the maps are read, however narrow the hourglass."""
@@ -73,6 +75,29 @@ class Hourglass(nn.Module):
         return block(width)(x + upsample(ConvNormRelu(width, self.norm, side=1)(low)))
 
 
+class ResNetHourglass(nn.Module):
+    """An hourglass from image to features, whose upper levels go down through a ResNet."""
+
+    widths: tuple[int, ...]
+    norm: Norm
+
+    @nn.compact
+    def __call__(self, images: Array) -> Array:
+        def narrowed(x: Array, level: int) -> Array:
+            return ConvNormRelu(self.widths[level], self.norm, side=1)(x)
+
+        *upper, low = ResNet(len(self.widths), self.norm, name="encoder")(images)
+        x, lower = narrowed(low, len(upper)), self.widths[len(upper) :]
+        if len(lower) > 1:
+            x = Hourglass(lower, False, self.norm)(x)
+        else:
+            self.sow("intermediates", "code", x)
+        for level, skip in reversed(list(enumerate(upper))):
+            x = narrowed(skip, level) + upsample(narrowed(x, level))
+            x = LightBlock(self.widths[level], self.norm)(x)
+        return x
+
+
 class StackedHourglass(nn.Module):
     """Maps RGB images in 0..1 to every stack's heatmaps: one a point, and the boundary last.
 
@@ -97,7 +122,10 @@ class StackedHourglass(nn.Module):
         )
         paper, widths = self.config.layers == "paper", self.config.widths
         width = widths[0]
-        x = Stem(width, paper, norm)((images * 4 - 2).astype(self.dtype))
+        if resnet := self.config.layers == "resnet18":
+            x = ResNetHourglass(widths, norm, name="resnet")(images.astype(self.dtype))
+        else:
+            x = Stem(width, paper, norm)((images * 4 - 2).astype(self.dtype))
         stacks: list[Array] = []
         for index in range(self.config.stacks):
             if paper:
@@ -105,7 +133,7 @@ class StackedHourglass(nn.Module):
                 features = Conv(width, side=1)(with_coordinates(x, boundary))
                 features = PaperBlock(width, norm)(Hourglass(widths, paper, norm)(features))
             else:
-                features = Hourglass(widths, paper, norm)(x)
+                features = x if resnet and not index else Hourglass(widths, paper, norm)(x)
             features = ConvNormRelu(max(width, MIN_FEATURES), norm, side=1)(features)
             # Starting from empty maps, which is most of every target, saves the first epochs.
             head = nn.Dense(self.points + 1, kernel_init=nn.initializers.zeros, dtype=self.dtype)

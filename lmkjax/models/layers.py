@@ -10,7 +10,7 @@ from jax.nn.initializers import Initializer
 from lmkjax.core.geometry import pixel_grid
 from lmkjax.models.convolution import convolve
 
-Norm = Callable[[], nn.Module]
+Norm = Callable[..., nn.Module]
 """Makes a normalisation layer, already set for training or inference."""
 
 

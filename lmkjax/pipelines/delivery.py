@@ -14,10 +14,12 @@ from lmkjax.data.store import canvas_border
 from lmkjax.inference.model import Model
 from lmkjax.inference.model_file import save
 from lmkjax.inference.scoring import Score, crop_errors, predict_crops, summarise
+from lmkjax.inference.writers import write_coco
 from lmkjax.pipelines.labelled import Labelled
 from lmkjax.pipelines.run import Run
+from lmkjax.pipelines.suggest import suggest
 from lmkjax.report.page import Findings, write_report
-from lmkjax.storage import format_tag, read_json, read_lines, write_json
+from lmkjax.storage import atomic_write, format_tag, read_json, read_lines, write_json
 from lmkjax.training.loop import METRICS_FILE
 
 logger = logging.getLogger(__name__)
@@ -34,6 +36,8 @@ class Result:
             out. These faces chose the model, so quote a test set for an unbiased figure.
         model: The delivered model's file.
         report: The report's file.
+        suggestions: The COCO file of the images to label next, if there are any.
+        terms: The terms of the data that the model has learnt from, also through `init`.
     """
 
     delivered: str
@@ -41,6 +45,8 @@ class Result:
     scores: dict[str, Score]
     model: Path
     report: Path
+    suggestions: Path | None = None
+    terms: str = ""
 
 
 _RESULT = TypeAdapter(Result)
@@ -60,7 +66,7 @@ def deliver(
         # A run without a student may gain one later, and is then delivered again.
         if stored["models"] == list(models) and run.model.exists() and run.report.exists():
             logger.info("%s is finished already; nothing was changed.", run.folder)
-            return _RESULT.validate_python(stored | {"model": run.model, "report": run.report})
+            return _RESULT.validate_python(stored | _files(run))
 
     predictions = {}
     *_, last = models.values()
@@ -76,6 +82,11 @@ def deliver(
     delivered, verdict = choose(list(models), scores)
 
     save(models[delivered], run.model)
+    suggested = suggest(models[delivered], sifted, data) if sifted else []
+    # A file that is there already may hold the user's corrections.
+    if suggested and not run.suggestions.exists():
+        with atomic_write(run.suggestions) as file:
+            write_coco(file, last.scheme, suggested)
     findings = Findings(
         verdict=verdict,
         model=models[delivered],
@@ -87,12 +98,18 @@ def deliver(
         scores=scores,
         journals={name: _journal(rounds) for name, rounds in folders.items()},
         sifted=sifted,
+        suggested=suggested,
     )
     write_report(run.report, findings)
-    result = Result(delivered, verdict, scores, run.model, run.report)
-    fields = _RESULT.dump_python(result, mode="json", exclude={"model", "report"})
+    result = Result(delivered, verdict, scores, terms=models[delivered].terms, **_files(run))
+    fields = _RESULT.dump_python(result, mode="json", exclude=set(_files(run)))
     write_json(run.result, format_tag("run") | {"models": list(models), **fields})
     return result
+
+
+def _files(run: Run) -> dict[str, Any]:
+    suggestions = run.suggestions if run.suggestions.exists() else None
+    return {"model": run.model, "report": run.report, "suggestions": suggestions}
 
 
 def _journal(rounds: Sequence[Path]) -> list[dict[str, Any]]:

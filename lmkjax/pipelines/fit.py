@@ -24,7 +24,7 @@ def fit(
     overrides: Overrides | None = None,
     points: Sequence[str] | None = None,
     boxes: str | None = None,
-    init: PathLike = "none",
+    init: PathLike | None = None,
     seed: int | None = None,
 ) -> Result:
     """Trains a landmark model into `out`. Called again, it carries on where it stopped.
@@ -41,12 +41,14 @@ def fit(
         overrides: Config values by dotted key, such as `{"teacher.steps": 100}`.
         points: The names of the points to learn; by default all.
         boxes: The crop rule, `points` or `whole`; by default chosen from the labels.
-        init: `none`, or an hourglass of any scheme to start from.
+        init: The weights to start from: `imagenet` (the default), `imagenet:FOLDER`, `faces` (the
+            bundled model, and the default without labels), `none`, or a model of any scheme.
         seed: The seed of the split, the weights, the batches and the augmentation.
     """
     changes = with_shorthands(overrides, points, boxes, seed)
-    teaching = Teaching.of(labels, unlabelled, source, val, init, config, changes)
-    run, data, images = Run(out), teaching.data, teaching.images
+    run = Run(out)
+    teaching = Teaching.of(run, labels, unlabelled, source, val, init, config, changes)
+    data, images = teaching.data, teaching.images
     with run.locked():
         teaching.claim(run)
         recipe = data.config.model_dump(mode="json", exclude={"twostep"})

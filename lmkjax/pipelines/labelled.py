@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from operator import attrgetter
 
 import numpy as np
 
-from lmkjax.config import Config, ModelConfig, load_config
+from lmkjax.config import Config, ModelConfig, NetworkConfig, load_config
 from lmkjax.core import naming
 from lmkjax.core.schemes import Scheme
 from lmkjax.data.crops import WHOLE, points_box
@@ -70,6 +70,20 @@ class Labelled:
     @property
     def digests(self) -> dict[str, str]:
         return {"labels": crops_digest(self.training), "validation": crops_digest(self.held_out)}
+
+    def on_network(self, network: NetworkConfig) -> "Labelled":
+        """Returns the same split of the labels, without the source, for another network."""
+        layers = "light" if network.layers == "auto" else network.layers
+        config = load_config(self.config, {"network": network.model_dump() | {"layers": layers}})
+        faults: list[LmkjaxError] = []
+        training, held_out = (
+            cut_faces([crop.face for crop in store], config.model, faults)
+            for store in (self.training, self.held_out)
+        )
+        refuse(faults)
+        return replace(
+            self, config=config, model=config.model, training=training, held_out=held_out, source=[]
+        )
 
     def untrained(self, variables: Variables, faces: Sequence[Crop], parent: Model | None) -> Model:
         """Returns the model that a stage starts as. `faces` are the most like the target's."""

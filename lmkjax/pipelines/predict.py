@@ -35,8 +35,8 @@ class Tally:
 def predict(
     inputs: Paths,
     *,
-    model: Model | PathLike,
     out: PathLike,
+    model: Model | PathLike | None = None,
     boxes: PathLike = "whole",
     overlays: PathLike | None = None,
 ) -> Tally:
@@ -44,8 +44,8 @@ def predict(
 
     Args:
         inputs: Images and folders of them.
-        model: A model or its file.
         out: A `.json` (COCO keypoints) or `.csv` file.
+        model: A model or its file; by default the bundled one, of human faces.
         boxes: `whole` for one face an image, or a file of boxes: CSV, COCO JSON or labels.
         overlays: A folder for copies of the images with their points drawn.
     """

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ class Run:
         self.model = self.folder / FILE_NAME
         self.report = self.folder / "report.html"
         self.result = self.folder / "result.json"
+        self.suggestions = self.folder / "label_next.json"
 
     def sift_of(self, number: int) -> Path:
         """Returns the folder of a round's pseudo-labels. Rounds count from 1."""
@@ -42,6 +44,14 @@ class Run:
     def students(self) -> list[Path]:
         """The folders of the students that have been started."""
         return [path.parent for path in self.folder.glob(f"student*/{RECIPE_FILE}")]
+
+    def own_defaults(self) -> dict[str, Any]:
+        """Returns the settings of a run that another release began, whose defaults may differ."""
+        folders = (self.twostep, self.teacher, self.folder)
+        records = [read_record(folder) for folder in folders if (folder / RECIPE_FILE).exists()]
+        if all(record.get("release") == version("lmkjax") for record in records):
+            return {}
+        return dict(records[-1]["recipe"])
 
     @contextmanager
     def locked(self, twostep: bool = False) -> Iterator[None]:
@@ -68,7 +78,8 @@ def claim(folder: Path, recipe: Mapping[str, Any], **notes: Any) -> None:
     `notes` are stored beside the recipe, and not compared.
     """
     if not (folder / RECIPE_FILE).exists():
-        write_json(folder / RECIPE_FILE, format_tag("run") | {"recipe": recipe, **notes})
+        record = {"release": version("lmkjax"), "recipe": recipe, **notes}
+        write_json(folder / RECIPE_FILE, format_tag("run") | record)
         return
     before, now = (flatten_dict(dict(r), sep=".") for r in (read_record(folder)["recipe"], recipe))
     changes = [

@@ -1,17 +1,14 @@
-"""Turning a command's arguments into its config, and into the model that it starts from."""
+"""Turning a command's arguments into its config."""
 
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from lmkjax.config import Config, HourglassModel, load_config
+from lmkjax.config import Config, load_config
 from lmkjax.data.labels import choose_scheme
-from lmkjax.errors import LmkjaxError
 from lmkjax.inference.model import Model
-from lmkjax.inference.model_file import load
 from lmkjax.pipelines.labelled import LabelFiles
-from lmkjax.storage import PathLike
 
 logger = logging.getLogger(__name__)
 
@@ -27,8 +24,8 @@ def with_shorthands(
     return {**(overrides or {}), **{key: v for key, v in short.items() if v is not None}}
 
 
-def fitting_preset(files: LabelFiles, start: Model | None) -> Config:
-    """Returns the config for a run that names none: the preset for its inputs, on their network."""
+def fitting_preset(files: LabelFiles, start: Model | None) -> str:
+    """Returns the preset for a run that names none."""
     if not files.labels:
         name = "no-labels"
     elif files.source or (start and start.scheme != choose_scheme(files.labels)):
@@ -36,7 +33,7 @@ def fitting_preset(files: LabelFiles, start: Model | None) -> Config:
     else:
         name = "default"
     logger.info("Config: %s. Set it with --config.", name)
-    return load_config(name, {"network": start.config.network.model_dump()} if start else None)
+    return name
 
 
 def later_config(
@@ -51,15 +48,3 @@ def later_config(
     if config.crop.boxes == "auto":
         return load_config(config, {"crop.boxes": teacher.config.crop.boxes})
     return config
-
-
-def starting_model(init: PathLike) -> Model | None:
-    """Returns the model that `--init` names, or `None` for random weights."""
-    if init == "none":
-        return None
-    if not Path(init).exists():
-        raise LmkjaxError(f"--init {init}: no such model; give `none`, or a model file")
-    model = load(init)
-    if not isinstance(model.config, HourglassModel):
-        raise LmkjaxError(f"--init {init}: a two-step model, which an hourglass cannot start from")
-    return model

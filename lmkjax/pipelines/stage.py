@@ -4,15 +4,16 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
 
+from lmkjax.config import Config, ScheduleConfig
 from lmkjax.data.batches import Pool, batch_source
 from lmkjax.data.store import Crop
 from lmkjax.inference import model_file
-from lmkjax.inference.forward import initial_variables, network_for
+from lmkjax.inference.forward import network_for, random_variables
 from lmkjax.inference.model import Model
 from lmkjax.inference.scoring import held_out_figures
 from lmkjax.inference.transfer import with_scheme
@@ -25,7 +26,7 @@ from lmkjax.training.steps import Controls, HeatmapStep
 
 logger = logging.getLogger(__name__)
 
-Stage = Literal["teacher", "student", "twostep"]
+Kind = Literal["teacher", "student", "twostep"]
 
 _HOURGLASS = {"network", "heatmap", "loss", "augment", "optimiser"}
 _UNUSED_SETTINGS = {
@@ -35,11 +36,28 @@ _UNUSED_SETTINGS = {
 }
 
 
+class Stage(NamedTuple):
+    """What sets the training of a teacher and of a round's student apart."""
+
+    kind: Kind
+    number: int
+    schedule: ScheduleConfig
+    labels_last: float
+
+    @classmethod
+    def teacher(cls, config: Config) -> "Stage":
+        return cls("teacher", 0, config.teacher, 0.0)
+
+    @classmethod
+    def student(cls, config: Config, number: int) -> "Stage":
+        return cls("student", number, config.student, config.student.labels_last)
+
+
 def claim_training(
-    stage: Stage, folder: Path, data: Labelled, inputs: Mapping[str, str | None]
+    kind: Kind, folder: Path, data: Labelled, inputs: Mapping[str, str | None]
 ) -> None:
     """Claims a stage's folder for the settings and inputs that its model depends on."""
-    settings = data.config.model_dump(mode="json", exclude=_UNUSED_SETTINGS[stage])
+    settings = data.config.model_dump(mode="json", exclude={"suggestions", *_UNUSED_SETTINGS[kind]})
     claim_stage(folder, {**settings, "inputs": {**data.digests, **inputs}}, sources=data.paths)
 
 
@@ -52,7 +70,7 @@ def finished_model(folder: Path) -> Model | None:
 
 
 def train_stage(
-    number: int,
+    stage: Stage,
     folder: Path,
     data: Labelled,
     pools: Sequence[Pool],
@@ -62,7 +80,7 @@ def train_stage(
     """Trains a model and writes it into the stage's folder.
 
     Args:
-        number: 0 for the teacher, and the round's number for a student.
+        stage: Which stage it is.
         folder: The stage's folder, claimed by `claim_training`.
         data: The labels, for their config, scheme and held-out faces.
         pools: Sets of faces, each with how many it adds to a batch. The truest come first.
@@ -71,10 +89,10 @@ def train_stage(
         reconstructed: Images for a reconstruction step before each step, if there is to be one.
     """
     config, batch_size = data.config, data.config.optimiser.batch_size
-    seed, schedule = (config.seed, number), config.student if number else config.teacher
+    seed, schedule = (config.seed, stage.number), stage.schedule
     rates = learning_rates(schedule, sum(len(faces) for faces, _ in pools), batch_size)
     averaging = averaging_rates(config.optimiser.averaging, len(rates))
-    labels_last = config.student.labels_last if number and data.training else 0.0
+    labels_last = stage.labels_last if data.training else 0.0
     mixed, labelled, unlabelled = (
         batch_source(each, seed)
         for each in (pools, [(data.training, batch_size)], [(reconstructed, batch_size)])
@@ -83,7 +101,7 @@ def train_stage(
         variables = with_scheme(parent, data.scheme).variables
     else:
         network = network_for(config.model, len(data.scheme))
-        variables = _initialise(network, jax.random.key(config.seed))
+        variables = random_variables(network, jax.random.key(config.seed))
     model = data.untrained(variables, data.training or pools[0][0], parent)
 
     def inputs(step: int) -> tuple[Any, Controls]:
@@ -98,7 +116,7 @@ def train_stage(
     if reconstructed:
         step = ReconstructingStep(step, config.teacher.reconstruction_rate / schedule.learning_rate)
     task = Task(
-        "student" if number else "teacher",
+        stage.kind,
         step,
         len(rates),
         batch_size,
@@ -111,5 +129,4 @@ def train_stage(
     return model
 
 
-_initialise = jax.jit(initial_variables, static_argnums=0)
 _initial_state = jax.jit(lambda step, variables: step.initial_state(variables), static_argnums=0)

@@ -15,7 +15,8 @@ from lmkjax.pipelines.labelled import LabelFiles, Labelled, prepare
 from lmkjax.pipelines.run import Run, read_record
 from lmkjax.pipelines.settings import ConfigSource, Overrides, later_config
 from lmkjax.pipelines.sift import sift_stage
-from lmkjax.pipelines.stage import claim_training, finished_model, train_stage
+from lmkjax.pipelines.stage import Stage, claim_training, finished_model, train_stage
+from lmkjax.pipelines.start import on_network_of
 from lmkjax.pipelines.unlabelled import pseudo_crops
 from lmkjax.storage import PathLike, digest
 
@@ -49,6 +50,9 @@ def train_student(
     if stored.scheme != teacher.scheme:
         raise LmkjaxError(f"{stored.path} has scheme {stored.scheme}, the teacher {teacher.scheme}")
     settings = later_config(config, overrides, teacher, sift=stored.config.model_dump())
+    settings = on_network_of(teacher, settings)
+    if settings.network.layers == "resnet18" and settings.network != teacher.config.network:
+        raise LmkjaxError("a resnet18 student needs a teacher of the same network to start from")
     paths = read_record(source.teacher)["sources"]
     files = LabelFiles.read(labels or paths["labels"], val or paths["val"], None)
     data = prepare(files, settings, teacher)
@@ -64,6 +68,8 @@ def self_train(
     run: Run, data: Labelled, teacher: Model, teacher_folder: Path, sifted: PseudoLabels
 ) -> Result:
     """Trains what is left of the students, the first on the teacher's `sifted`, and delivers."""
+    if own := data.config.student.network:
+        data = data.on_network(own)
     config, student = data.config, teacher
     rounds = config.student.rounds
     folders = [run.student_of(number, rounds) for number in range(1, rounds + 1)]
@@ -75,8 +81,8 @@ def self_train(
         if number > 1:
             images = [Path(row["image"]) for row in sifted.rows()]
             sifted = sift_stage(run, student, images, config, number)
-        # The surest images come first, and each round trusts more of them.
-        trust = config.sift.model_copy(update={"keep": config.sift.keep * (number / rounds)})
+        keep = config.sift.keep * (number / rounds if config.student.ramp else 1)
+        trust = config.sift.model_copy(update={"keep": keep})
         student = _student(number, folder, data, student, sifted.judged(trust))
     # A teacher of other points or another crop rule cannot be scored on the student's crops.
     alike = (teacher.scheme, teacher.config.crop.boxes) == (student.scheme, config.crop.boxes)
@@ -101,4 +107,5 @@ def _student(
             raise LmkjaxError("every kept image is among --val, which leaves none to learn from")
         logger.warning("No pseudo-label was kept, so the student learns from the labels alone.")
     size, share = data.config.optimiser.batch_size, data.config.student.labelled_share
-    return train_stage(number, folder, data, mixture(data.training, pseudo, size, share), teacher)
+    pools = mixture(data.training, pseudo, size, share)
+    return train_stage(Stage.student(data.config, number), folder, data, pools, teacher)

@@ -13,14 +13,9 @@ from lmkjax.inference.model import Model
 from lmkjax.inference.model_file import FILE_NAME, save
 from lmkjax.pipelines.labelled import LabelFiles, Labelled, prepare
 from lmkjax.pipelines.run import Run
-from lmkjax.pipelines.settings import (
-    ConfigSource,
-    Overrides,
-    fitting_preset,
-    starting_model,
-    with_shorthands,
-)
-from lmkjax.pipelines.stage import claim_training, finished_model, train_stage
+from lmkjax.pipelines.settings import ConfigSource, Overrides, fitting_preset, with_shorthands
+from lmkjax.pipelines.stage import Stage, claim_training, finished_model, train_stage
+from lmkjax.pipelines.start import Start
 from lmkjax.pipelines.unlabelled import images_digest, unlabelled_images, whole_crops
 from lmkjax.storage import PathLike
 
@@ -36,7 +31,7 @@ def train_teacher(
     overrides: Overrides | None = None,
     points: Sequence[str] | None = None,
     boxes: str | None = None,
-    init: PathLike = "none",
+    init: PathLike | None = None,
     seed: int | None = None,
 ) -> Model:
     """Trains a teacher into `out/teacher`, or carries on with it.
@@ -44,8 +39,8 @@ def train_teacher(
     The arguments are `fit`'s. It learns from unlabelled images by reconstruction alone.
     """
     changes = with_shorthands(overrides, points, boxes, seed)
-    teaching = Teaching.of(labels, unlabelled, source, val, init, config, changes)
     run = Run(out)
+    teaching = Teaching.of(run, labels, unlabelled, source, val, init, config, changes)
     with run.locked():
         teaching.claim(run)
         return teaching.teacher(run)
@@ -53,43 +48,46 @@ def train_teacher(
 
 @dataclass(frozen=True)
 class Teaching:
-    """What a teacher is made from: labels, a model to start from, and unlabelled images."""
+    """What a teacher is made from: labels, weights to start from, and unlabelled images."""
 
     data: Labelled
-    start: Model | None
+    start: Start
+    parent: Model | None
     images: Sequence[Path]
 
     @classmethod
     def of(
         cls,
+        run: Run,
         labels: Paths | None,
         unlabelled: Paths | None,
         source: Paths | None,
         val: Paths | None,
-        init: PathLike,
+        init: PathLike | None,
         config: ConfigSource | None,
         overrides: Overrides,
     ) -> "Teaching":
         """Reads and checks `fit`'s arguments, the quickest first."""
-        settings = load_config(config or "default", overrides)
-        start, images = starting_model(init), unlabelled_images(unlabelled)
-        if not (labels or source or (start and images)):
+        own = run.own_defaults()
+        settings = load_config(config or "default", overrides, defaults=own)
+        if not (labels or source or unlabelled):
+            raise LmkjaxError("nothing to learn from; give --labels, --source or --unlabelled")
+        files, images = LabelFiles.read(labels, val, source), unlabelled_images(unlabelled)
+        start = Start.of(init, settings, bool(labels))
+        if not (labels or source or (start.model and images)):
             raise LmkjaxError(
-                "nothing to learn from; give --labels, --source, or --init with --unlabelled"
+                f"nothing to learn from; --init {start.name} knows no points, so give --labels or "
+                "--source, or start from a landmark model"
             )
-        files = LabelFiles.read(labels, val, source)
-        if config is None:
-            settings = load_config(fitting_preset(files, start), overrides)
-        if start and start.config.network != settings.network:
-            raise LmkjaxError(
-                f"--init {init} has the network ({start.config.network}), "
-                f"but the config has ({settings.network})"
-            )
+        if config is None and not own:
+            settings = load_config(fitting_preset(files, start.model), overrides)
+        settings = start.fitted(settings)
         if settings.teacher.reconstruction_rate and not (images and (labels or source)):
             raise LmkjaxError(
                 "teacher.reconstruction_rate needs --unlabelled, and --labels or --source"
             )
-        return cls(prepare(files, settings, start), start, images)
+        data = prepare(files, settings, start.model)
+        return cls(data, start, start.parent(data.config), images)
 
     @property
     def reconstructs(self) -> bool:
@@ -98,7 +96,7 @@ class Teaching:
     def claim(self, run: Run) -> None:
         """Refuses a run whose teacher has other inputs or settings."""
         inputs = {
-            "init": self.start.digest if self.start else None,
+            "init": self.start.digest,
             "source": crops_digest(self.data.source),
             "unlabelled images": images_digest(self.images) if self.reconstructs else None,
         }
@@ -111,11 +109,13 @@ class Teaching:
             return finished
         share = 1 - config.teacher.source_share
         pools = mixture(data.training, data.source, config.optimiser.batch_size, share)
-        if self.start and not pools:
+        if self.parent and not pools:
             # With nothing to learn from yet, the model to start from is the teacher. It keeps its
             # own points and crop rule, by which it searches images that are framed in a new way.
-            model = replace(self.start, training=config.model_dump(mode="json"))
+            model = replace(self.parent, training=config.model_dump(mode="json"))
             save(model, run.teacher / FILE_NAME)
             return model
         reconstructed = whole_crops(self.images, data) if self.reconstructs else ()
-        return train_stage(0, run.teacher, data, pools, self.start, reconstructed)
+        return train_stage(
+            Stage.teacher(config), run.teacher, data, pools, self.parent, reconstructed
+        )

@@ -49,11 +49,11 @@ def train_twostep(
     Each of the three sets that is given gets its update in every step. So `source` alone, and
     `labels` alone, are the paper's two ConvNet baselines.
     """
-    settings = load_config(config, with_shorthands(overrides, points, boxes, seed))
+    run, changes = Run(out), with_shorthands(overrides, points, boxes, seed)
+    settings = load_config(config, changes, defaults=run.own_defaults())
     images = unlabelled_images(unlabelled)
     files = LabelFiles.read(labels, val, source)
     data = prepare(files, settings, None, attrgetter("twostep_model"))
-    run = Run(out)
     with run.locked(twostep=True):
         inputs = {"source": crops_digest(data.source), "unlabelled images": images_digest(images)}
         claim_training("twostep", run.twostep, data, inputs)

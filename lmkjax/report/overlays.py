@@ -9,7 +9,7 @@ from lmkjax.data import crops
 LINE = (255, 255, 255)
 SURE = np.array([40, 230, 120])
 UNSURE = np.array([255, 60, 50])
-PEAKS = (0.4, 0.8)
+CONFIDENCES = (0.3, 0.85)
 """The confidences that are drawn as wholly unsure and wholly sure."""
 
 
@@ -26,7 +26,9 @@ def draw_points(
     for segment in points[scheme.segments]:
         if np.isfinite(segment).all():
             pen.line(segment.ravel().tolist(), LINE, max(round(radius / 3), 1))
-    sureness = np.ones(len(points)) if confidence is None else np.interp(confidence, PEAKS, (0, 1))
+    sureness = (
+        np.ones(len(points)) if confidence is None else np.interp(confidence, CONFIDENCES, (0, 1))
+    )
     for point, share in zip(points, sureness, strict=True):
         if np.isfinite(point).all():
             colour = (UNSURE + share * (SURE - UNSURE)).astype(int)

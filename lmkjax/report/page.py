@@ -18,6 +18,7 @@ from lmkjax.data.store import Crop
 from lmkjax.errors import LmkjaxError
 from lmkjax.inference.model import Model
 from lmkjax.inference.scoring import Score
+from lmkjax.inference.writers import Prediction
 from lmkjax.report import plots
 from lmkjax.report.overlays import portrait
 from lmkjax.storage import atomic_write
@@ -43,6 +44,7 @@ class Findings:
         scores: Each candidate's score on them.
         journals: Each stage's lines of metrics.
         sifted: The unlabelled images, if there were any.
+        suggested: Those to label next.
     """
 
     verdict: str
@@ -55,6 +57,7 @@ class Findings:
     scores: Mapping[str, Score]
     journals: plots.Journals
     sifted: PseudoLabels | None
+    suggested: Sequence[Prediction]
 
 
 def write_report(path: Path, findings: Findings) -> None:
@@ -74,6 +77,7 @@ def write_report(path: Path, findings: Findings) -> None:
         held_out_galleries=_held_out_galleries(findings),
         sift_plot=sifted and _address(plots.sift_scores(sifted)),
         sift_galleries=_sift_galleries(sifted) if sifted else {},
+        suggested_gallery=_suggested_gallery(findings),
         config=yaml.safe_dump(dict(findings.model.training), sort_keys=False, allow_unicode=True),
     )
     with atomic_write(path) as file:
@@ -107,6 +111,14 @@ def _held_out_galleries(findings: Findings) -> dict[str, list[Picture]]:
         "Best held-out faces": [picture(index) for index in order[:count]],
         "Worst held-out faces": [picture(index) for index in order[::-1][:count]],
     }
+
+
+def _suggested_gallery(findings: Findings) -> list[Picture]:
+    scheme = findings.model.scheme
+    return [
+        (_address(portrait(read_image(path), faces.points[0], scheme)), path.name)
+        for path, _, faces in findings.suggested[: 2 * GALLERY]
+    ]
 
 
 def _sift_galleries(labels: PseudoLabels) -> dict[str, list[Picture]]:

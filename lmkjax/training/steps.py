@@ -93,9 +93,10 @@ class HeatmapStep:
 
         def objective(params: Any) -> tuple[Array, Any]:
             variables = {**state.variables, "params": params}
-            stacks, statistics = self.network.apply(
-                variables, images, train=True, mutable="batch_stats"
-            )
+            with devices.products_in(self.precision):
+                stacks, statistics = self.network.apply(
+                    variables, images, train=True, mutable="batch_stats"
+                )
             losses = jax.vmap(heatmap_loss, (1, 0, 0, None))(stacks, targets, known, self.loss)
             return losses.mean(), statistics
 
@@ -107,6 +108,6 @@ class HeatmapStep:
             controls.learning_rate,
             devices.AXIS,
         )
-        variables = {**statistics, "params": params}
+        variables = {**state.variables, **statistics, "params": params}
         average = optax.incremental_update(variables, state.average, controls.averaging_rate)
         return TrainState(variables, average, optimiser), {"loss": loss}
