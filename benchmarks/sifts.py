@@ -19,7 +19,7 @@ import lmkjax
 from lmkjax.cli.process import keep_freed_memory
 from lmkjax.data.images import read_image
 
-STUDENT = {"student.rounds": 1, "student.steps": 1500, "suggestions": 0}
+STUDENT = {"student.rounds": 1, "student.steps": 1200, "suggestions": 0}
 EVERYTHING = {"sift.keep": 1, "sift.min_peak": 0, "sift.max_distance": None}
 PAPERS_SHARE = lmkjax.load_config("paper").sift.keep
 

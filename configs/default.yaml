@@ -66,14 +66,15 @@ student:
   network: null
   rounds: 2
   ramp: false
-  epochs: 8
+  denoise: true
+  epochs: 6
   step_limits: [500, 5000]
   steps: null
   learning_rate: 0.01
   warmup: 0.03
   drops: null
-  labelled_share: 0.5
-  labels_last: 0.3
+  labelled_share: auto
+  labels_last: 0.0
 
 twostep:
   network:

@@ -25,8 +25,11 @@ student:
     widths: [64, 128, 128, 160]
     layers: light
   rounds: 1
+  denoise: false
+  epochs: 8
   steps: 12000
   learning_rate: 0.008
+  labelled_share: 0.5
   labels_last: 0.15
 
 validation:

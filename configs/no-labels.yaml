@@ -21,6 +21,7 @@ sift:
 student:
   rounds: 5
   ramp: true
+  denoise: false
   epochs: 6
   step_limits: [200, 1000]
   learning_rate: 0.005

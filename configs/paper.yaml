@@ -66,6 +66,7 @@ student:
   network: null
   rounds: 1
   ramp: false
+  denoise: false
   epochs: 80
   step_limits: null
   steps: null

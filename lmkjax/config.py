@@ -169,7 +169,9 @@ class StudentConfig(ScheduleConfig):
     """Times to label, sift and train, each time with the last student as the teacher."""
     ramp: bool = True
     """Whether round r of R keeps only r / R of `sift.keep`."""
-    labelled_share: Annotated[float, Field(gt=0, lt=1)] | None
+    denoise: bool = False
+    """Whether to move the pseudo-labels' unsure points to where their other points put them."""
+    labelled_share: Annotated[float, Field(gt=0, lt=1)] | Literal["auto"] | None
     """Share of each batch that has true labels. Without it, all faces are drawn alike."""
     labels_last: Fraction
     """Share of the steps, at the end, that use true labels alone."""

@@ -49,7 +49,7 @@ def offline(monkeypatch):
         raise ConnectionError
 
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", download)
 
 
 def test_an_imagenet_teacher_teaches_a_student_of_another_size(timm, drawn, tiny, tmp_path):

@@ -1,8 +1,9 @@
 """Training batches. The batch of a step depends on the seed and the step alone."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -27,10 +28,17 @@ Pool = tuple[Sequence[Crop], int]
 """A set of faces, and how many it adds to a batch."""
 
 
-def mixture(first: list[Crop], second: list[Crop], size: int, share: float | None) -> list[Pool]:
-    """Returns the pools that give `first` its share of a batch. With no share, all are alike."""
+def mixture(
+    first: list[Crop], second: list[Crop], size: int, share: float | Literal["auto"] | None
+) -> list[Pool]:
+    """Returns the pools that give `first` its share of a batch.
+
+    With `auto`, shares go by the square roots of the sets' sizes. With none, all faces are alike.
+    """
     if share is None or not (first and second) or size == 1:
         return [(first + second, size)] if first or second else []
+    if share == "auto":
+        share = 1 / (1 + math.sqrt(len(second) / len(first)))
     count = int(np.clip(round(share * size), 1, size - 1))
     return [(first, count), (second, size - count)]
 

@@ -5,7 +5,7 @@ The file is JSON Lines: a header, then a line for every image. Only scores are h
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 
 from lmkjax.config import SiftConfig
 from lmkjax.core.schemes import Scheme
+from lmkjax.core.shapes import denoise
 from lmkjax.data.records import Face
 from lmkjax.errors import LmkjaxError
 from lmkjax.storage import check_format, format_tag, read_lines, write_lines
@@ -23,7 +24,7 @@ NO_FACE = "no face"
 UNREADABLE = "unreadable"
 
 Row = dict[str, Any]
-"""An image's line: `image`, and either `error` or both views' points and the three scores."""
+"""An image's line: `image`, and either `error` or both views' points, `peaks` and three scores."""
 
 _SCORES = ("peak", "confidence", "distance")
 _SCHEME = TypeAdapter(Scheme)
@@ -142,18 +143,22 @@ class PseudoLabels:
         """Streams the images' lines."""
         return _rows(self.path)
 
-    def faces(self, chosen: np.ndarray) -> list[Face]:
+    def faces(self, chosen: np.ndarray, denoised: bool = False) -> list[Face]:
         """Returns the images that a mask picks, as labelled faces."""
-        views = ("points", "second_points") if self.config.average_views else ("points",)
+        images, views, peaks = [], [], []
+        for row in compress(self.rows(), chosen):
+            images.append(row["image"])
+            views.append(np.array([row["points"], row["second_points"]]))
+            peaks.append(np.broadcast_to(row.get("peaks", row["peak"]), len(self.scheme)))
+        if not images:
+            return []
+        first, second = np.stack(views, axis=1)
+        shapes = (first + second) / 2 if self.config.average_views else first
+        if denoised:
+            shapes = denoise(shapes, np.array(peaks), np.linalg.norm(first - second, axis=-1))
         return [
-            Face(
-                Path(row["image"]),
-                np.mean([row[view] for view in views], axis=0),
-                row["image"],
-                self.scheme,
-            )
-            for row, wanted in zip(self.rows(), chosen, strict=True)
-            if wanted
+            Face(Path(image), shape, image, self.scheme)
+            for image, shape in zip(images, shapes, strict=True)
         ]
 
 

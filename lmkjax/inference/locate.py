@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from lmkjax.config import ModelConfig
+from lmkjax.core.shapes import fit_similarity
 from lmkjax.data import crops
 from lmkjax.inference.forward import Answers
 
@@ -130,21 +131,14 @@ def without_strays(
     would stay loose. The mean shape is fitted by a similarity, robustly, trusting high peaks most.
     `reach` is each face's limit, in the shape's RMS radii.
     """
-
-    def mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return np.average(values, axis=1, weights=weights, keepdims=True)
-
-    # As complex numbers, a similarity is one product and one sum.
     found: np.ndarray = points @ [1, 1j]
-    shape: np.ndarray = np.broadcast_to(mean_shape @ [1, 1j], found.shape)
+    shape: np.ndarray = mean_shape @ [1, 1j]
     trust: np.ndarray = peaks.astype(float) ** 4 + 1e-12
     weights = trust
     for _ in range(4):
-        centred = shape - mean(shape, weights)
-        spread = mean(abs(centred) ** 2, weights) + 1e-12
-        factor = mean(found * centred.conj(), weights) / spread
-        fitted = factor * centred + mean(found, weights)
-        radius: np.ndarray = abs(factor) * shape[0].std()
+        factor, offset = fit_similarity(shape, found, weights)
+        fitted = factor * shape + offset
+        radius: np.ndarray = abs(factor) * shape.std()
         misfit: np.ndarray = abs(found - fitted) / (reach[:, None] * radius + 1e-12)
         weights = trust / (1 + (2 * misfit) ** 2)
     found = np.where(misfit > 1, fitted, found)

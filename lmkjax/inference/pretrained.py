@@ -39,6 +39,8 @@ def imagenet_weights(folder: Path | None = None) -> Path:
     if isinstance(cached := huggingface_hub.try_to_load_from_cache(REPOSITORY, WEIGHTS_FILE), str):
         return Path(cached)
     try:
+        # With no connection this fails at once, where the download would retry for half a minute.
+        huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(REPOSITORY, WEIGHTS_FILE))
         return Path(huggingface_hub.hf_hub_download(REPOSITORY, WEIGHTS_FILE))
     except Exception as error:  # The errors of its HTTP clients share no narrower class.
         raise LmkjaxError(

@@ -24,10 +24,11 @@ BLANK_RANGE = 8
 
 
 class TwoViews(NamedTuple):
-    """Both answers for N images, in image pixels, and the scores of each image."""
+    """Both answers for N images, in image pixels, their points' mean peaks, and the scores."""
 
     points: np.ndarray
     second_points: np.ndarray
+    peaks: np.ndarray
     peak: np.ndarray
     confidence: np.ndarray
     distance: np.ndarray
@@ -74,15 +75,16 @@ def two_views(
         )
         for image, window, seed in zip(images, first.windows, seeds, strict=True)
     ]
-    answers = model.run([np.asarray(view) for view, _ in views]).points
+    answers = model.run([np.asarray(view) for view, _ in views])
     in_crops = crops.to_crop(first.points, first.windows, size)
     compared = [
         _compare(points, answer, matrix, size, mirror, scheme)
-        for points, answer, (_, matrix) in zip(in_crops, answers, views, strict=True)
+        for points, answer, (_, matrix) in zip(in_crops, answers.points, views, strict=True)
     ]
     second, distance = map(np.stack, zip(*jax.device_get(compared), strict=True))
     second = crops.from_crop(second, first.windows, size)
     # A network that has seen only faces draws its average one on a blank image.
     blank = [np.ptp(image.getextrema(), axis=1).max() <= BLANK_RANGE for image in images]
     peak = np.where(blank, 0.0, first.peaks.mean(axis=1))
-    return TwoViews(first.points, second, peak, first.chi_square, distance)
+    peaks = (first.peaks + (answers.peaks[:, scheme.mirror_order] if mirror else answers.peaks)) / 2
+    return TwoViews(first.points, second, peaks, peak, first.chi_square, distance)

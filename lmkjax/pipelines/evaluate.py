@@ -71,22 +71,20 @@ def evaluate(
     outcomes = {path: _outcomes(model, faces, scheme, faults) for path, faces in sets.items()}
     refuse(faults)
 
-    def score(faces: Sequence[_Outcome], answer: str, by: Normaliser | None) -> Score:
-        answers, truth, sides = (
-            np.array([getattr(face, part) for face in faces]) for part in (answer, "truth", "side")
-        )
-        return summarise(face_errors(answers, truth, scheme, sides), by)
+    def score(faces: Sequence[_Outcome], by: Normaliser | None, baseline: bool = False) -> Score:
+        found, mean, truth, sides, _ = map(np.array, zip(*faces, strict=True))
+        return summarise(face_errors(mean if baseline else found, truth, scheme, sides), by)
 
     everyone = [outcome for each in outcomes.values() for outcome in each]
-    total = score(everyone, "found", None)
+    total = score(everyone, None)
     if trained_on := sum(outcome.seen for outcome in everyone):
         logger.warning(
             "The model was trained on %d of these faces: their error is training error, "
             "not accuracy.",
             trained_on,
         )
-    paths = {path: score(each, "found", total.normaliser) for path, each in outcomes.items()}
-    return Evaluation(paths, total, trained_on, score(everyone, "mean", total.normaliser))
+    paths = {path: score(each, total.normaliser) for path, each in outcomes.items()}
+    return Evaluation(paths, total, trained_on, score(everyone, total.normaliser, baseline=True))
 
 
 def _scored_scheme(

@@ -102,6 +102,9 @@ def _student(
     claim_training("student", folder, data, {"teacher": teacher.digest, "pseudo-labels": points})
     if finished := finished_model(folder):
         return finished
+    if data.config.student.denoise:
+        # After the claim, because another machine rounds these differently.
+        faces = sifted.faces(sifted.kept, denoised=True)
     if not (pseudo := pseudo_crops(faces, data)):
         if not data.training:
             raise LmkjaxError("every kept image is among --val, which leaves none to learn from")
