@@ -68,7 +68,7 @@ student:
   ramp: false
   denoise: true
   epochs: 6
-  step_limits: [500, 5000]
+  step_limits: [300, 5000]
   steps: null
   learning_rate: 0.01
   warmup: 0.03

@@ -26,7 +26,6 @@ student:
     layers: light
   rounds: 1
   denoise: false
-  epochs: 8
   steps: 12000
   learning_rate: 0.008
   labelled_share: 0.5

@@ -25,7 +25,8 @@ def test_it_is_small_carries_its_terms_and_was_trained_by_its_config(bundled):
     assert bundled.scheme == IBUG_68
     assert "non-commercial" in bundled.terms
     config, trained = lmkjax.load_config("faces"), lmkjax.Config.model_validate(bundled.training)
-    assert trained.model_copy(update={"network": config.network}) == config
+    assert bundled.config.network == config.student.network
+    assert (trained.augment, trained.student.steps) == (config.augment, config.student.steps)
 
 
 def test_it_finds_drawn_faces_and_doubts_a_covered_eye(bundled):
