@@ -35,8 +35,9 @@ SHORT = ("teacher.steps=400", "student.steps=200", "augment.tumble=0")
 
 @dataclass(frozen=True)
 class Trial:
-    """One command. `uses` has its inputs: any of labels, unlabelled, source, framed and init.
+    """One command. `uses` has its inputs: any of labels, unlabelled, source, framed, init, faces.
 
+    `init` starts from `animals.HUMAN_MODEL`, and `faces` from the bundled model.
     `framed` is the source, cropped like the species. Given labels, lmkjax does that itself.
     """
 
@@ -55,7 +56,7 @@ class Trial:
 
     @property
     def scored_on(self) -> str:
-        return "test" if self.table in ("twostep", "fit") else "validation"
+        return "test" if self.table in ("twostep", "fit", "bundled") else "validation"
 
 
 def draws(labels: int) -> range:
@@ -123,6 +124,7 @@ def student_trials() -> Iterator[Trial]:
 TABLES = {
     "twostep": twostep_trials,
     "fit": fit_trials,
+    "bundled": lambda: [Trial("bundled", "cat", 0, "fit", "unlabelled faces")],
     "teachers": teacher_trials,
     "students": student_trials,
 }
@@ -149,7 +151,7 @@ def command(trial: Trial, data: Path, folder: Path) -> list[object]:
         settings = ["--set", "validation.share=0", "--points", *animals.POINTS]
         return ["train-twostep", *arguments, *settings]
     if "init" not in uses:
-        arguments += ["--init", "none"]
+        arguments += ["--init", "faces" if "faces" in uses else "none"]
     if trial.settings:
         arguments += [
             "--config",
@@ -224,7 +226,7 @@ def cell(values: list[float]) -> str:
 
 def report(table: str, trials: list[Trial], data: Path, runs: Path) -> list[dict]:
     """Prints a table, and returns its rows' mean curves."""
-    teacher, stage = table == "fit", "teacher" * (table == "teachers")
+    teacher, stage = table in ("fit", "bundled"), "teacher" * (table == "teachers")
     columns = ["", "labels", "method", "within 10%", "within 5%", "AUC"]
     columns += ["teacher: 10%", "5%", "minutes", "cores"] * teacher
     print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")

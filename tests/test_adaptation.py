@@ -84,9 +84,7 @@ def test_the_preset_follows_what_there_is_to_adapt(cats, drawn, model):
         ("no-labels", None, None, model),
         ("no-labels", None, drawn / "test", None),
     ]:
-        config = fitting_preset(LabelFiles.read(labels, None, source), start)
-        assert config.network == (model.config if start else load_config()).network
-        assert config == load_config(name, {"network": config.network.model_dump()})
+        assert fitting_preset(LabelFiles.read(labels, None, source), start) == name
 
 
 def test_reconstruction_changes_the_way_down_alone(model, tiny):

@@ -149,7 +149,7 @@ class PseudoLabels:
         for row in compress(self.rows(), chosen):
             images.append(row["image"])
             views.append(np.array([row["points"], row["second_points"]]))
-            peaks.append(np.broadcast_to(row.get("peaks", row["peak"]), len(self.scheme)))
+            peaks.append(np.array(row.get("peaks") or [row["peak"]] * len(self.scheme)))
         if not images:
             return []
         first, second = np.stack(views, axis=1)

@@ -19,7 +19,7 @@ def convolve(
     """Convolves images with a kernel of odd side, padding them with zeros to keep their size."""
     if jax.default_backend() != "cpu":
         return _same(images, kernel)
-    rounded = jax.config.jax_default_matmul_precision == "bfloat16"
+    rounded = jax.default_matmul_precision.value == "bfloat16"
     return (_by_products if rounded else _by_convolutions)(images, kernel)
 
 

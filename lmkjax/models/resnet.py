@@ -9,8 +9,8 @@ from lmkjax.models.layers import Conv, Norm, space_to_depth
 
 STAGE_WIDTHS = (64, 128, 256)
 """Channels at a quarter, an eighth and a sixteenth of the input's side."""
-IMAGENET_MEAN = np.float32([[[[0.485, 0.456, 0.406]]]])
-IMAGENET_DEVIATION = np.float32([[[[0.229, 0.224, 0.225]]]])
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32, ndmin=4)
+IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32, ndmin=4)
 
 
 class FixedStem(nn.Module):
@@ -51,14 +51,12 @@ class HalvingConv(nn.Module):
         kernel = self.param("kernel", nn.initializers.lecun_normal(), shape).astype(x.dtype)
         phases, size = jnp.split(space_to_depth(x), 4, axis=-1), x.shape[1] // 2
 
-        def neighbour(y: int, x: int) -> Array:
-            phase = phases[y % 2 * 2 + x % 2]
-            return jnp.pad(phase, [(0, 0), (int(y < 0), 0), (int(x < 0), 0), (0, 0)])[
-                :, :size, :size
-            ]
+        def neighbour(down: int, right: int) -> Array:
+            before = [(0, 0), (int(down < 0), 0), (int(right < 0), 0), (0, 0)]
+            return jnp.pad(phases[down % 2 * 2 + right % 2], before)[:, :size, :size]
 
         offsets = range(-(self.side // 2), self.side // 2 + 1)
-        patches = jnp.concatenate([neighbour(y, x) for y in offsets for x in offsets], axis=-1)
+        patches = jnp.concatenate([neighbour(i, j) for i in offsets for j in offsets], axis=-1)
         return patches @ kernel.reshape(-1, self.width)
 
 

@@ -84,7 +84,9 @@ class Start:
     @property
     def digest(self) -> str | None:
         """What a run's recipe records of it."""
-        return self.model.digest if self.model else self.encoder and "imagenet"
+        if self.model:
+            return self.model.digest
+        return "imagenet" if self.encoder else None
 
 
 def on_network_of(model: Model, config: Config) -> Config:
