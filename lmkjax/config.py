@@ -1,4 +1,7 @@
-"""Typed settings, and loading them. The values themselves live in `configs/`."""
+"""Typed settings, and loading them. The values themselves live in `configs/`.
+
+A value given here is what a stored file means that lacks the key.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -102,7 +105,7 @@ class AugmentConfig(Settings):
     """Mirror half the images, if the scheme has mirror pairs."""
     rotation: Annotated[float, Field(ge=0, le=180)]
     """Degrees either way."""
-    tumble: Fraction
+    tumble: Fraction = 0.0
     """Chance of a turn beyond that, up to upside down."""
     scale: Share
     """Zoom in or out by up to 1 + scale."""
@@ -154,9 +157,9 @@ class ScheduleConfig(Settings):
 class TeacherConfig(ScheduleConfig):
     """The teacher's schedule, and what it learns from beside the labels."""
 
-    source_share: Annotated[float, Field(gt=0, lt=1)]
+    source_share: Annotated[float, Field(gt=0, lt=1)] = 0.25
     """Share of each batch from the source, if there is one and there are labels too."""
-    reconstruction_rate: NonNegative
+    reconstruction_rate: NonNegative = 0.0
     """Learning rate of a step that reconstructs unlabelled images; 0 leaves it out."""
 
 
@@ -165,7 +168,7 @@ class StudentConfig(ScheduleConfig):
 
     network: NetworkConfig | None = None
     """The student's own network. Without it, the teacher's."""
-    rounds: Annotated[Count, Field(le=100)]
+    rounds: Annotated[Count, Field(le=100)] = 1
     """Times to label, sift and train, each time with the last student as the teacher."""
     ramp: bool = True
     """Whether round r of R keeps only r / R of `sift.keep`."""

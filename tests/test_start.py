@@ -134,6 +134,8 @@ def test_a_run_of_another_release_keeps_the_defaults_it_began_with(fitted, drawn
     for path in run.rglob("recipe.json"):
         record = json.loads(path.read_text())
         del record["release"]
+        for section, newer in [("augment", "tumble"), ("student", "rounds")]:
+            record["recipe"].get(section, {}).pop(newer, None)
         path.write_text(json.dumps(record))
     (run / "student" / "model.safetensors").unlink()
     assert lmkjax.fit(**arguments).scores == fitted.scores

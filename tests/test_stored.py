@@ -8,6 +8,7 @@ import numpy as np
 
 import lmkjax
 from lmkjax.data.pseudo_labels import PseudoLabels
+from lmkjax.pipelines.settings import later_config
 from lmkjax.training.checkpoints import Checkpoints
 from lmkjax.training.steps import HeatmapStep
 
@@ -30,3 +31,8 @@ def test_a_stored_checkpoint_restores():
     steps, state = Checkpoints(STORED / "checkpoints").restore(blank)
     assert steps == model.training["teacher"]["steps"]
     chex.assert_trees_all_equal(state.average, model.variables)
+
+
+def test_a_stored_models_later_stages_take_nothing_from_newer_defaults():
+    config = later_config(None, None, lmkjax.load(STORED / "model.safetensors"))
+    assert (config.student.rounds, config.student.denoise, config.augment.bend) == (1, False, 0)

@@ -43,7 +43,7 @@ def later_config(
 
     The crop rule is the teacher's unless the config names one.
     """
-    base = load_config("default", {**teacher.training, **stored}) if source is None else source
+    base = load_config("default", stored, defaults=teacher.training) if source is None else source
     config = load_config(base, overrides)
     if config.crop.boxes == "auto":
         return load_config(config, {"crop.boxes": teacher.config.crop.boxes})
