@@ -3,11 +3,11 @@
     python benchmarks/bundled.py DATA [--train runs/faces]
 
 DATA holds `300w/` in its native layout and `celeba/`. `--train` replaces the model in the package
-with the run's student. The time counts only for a new run folder.
+with the run's student, and keeps its finder. The time counts only for a new run folder.
 """
 
 import argparse
-import shutil
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -86,7 +86,8 @@ def main() -> None:
             *("--unlabelled", data / "celeba", "--out", run),
         )
         print(f"fit: {seconds / 60:.1f} minutes on {describe()}")
-        shutil.copy(run / "student" / FILE_NAME, BUNDLED)
+        old, new = lmkjax.load(), lmkjax.load(run / "student")
+        lmkjax.save(replace(new, finder=old.finder, terms=old.terms), BUNDLED)
         models = {"its teacher": run / "teacher" / FILE_NAME, **models}
     print_header("model", "MB", "GFLOP", *faces_300w.COLUMNS)
     for name, path in models.items():

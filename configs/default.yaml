@@ -76,6 +76,31 @@ student:
   labelled_share: auto
   labels_last: 0.0
 
+finder:
+  max_share: 0.45
+  network:
+    input_size: 160
+    stacks: 1
+    widths: [32, 64, 96, 128]
+    layers: auto
+  batch_size: 16
+  epochs: 20
+  step_limits: [400, 5000]
+  steps: null
+  learning_rate: 0.006
+  warmup: 0.03
+  drops: null
+  augment:
+    mirror: true
+    rotation: 20.0
+    tumble: 0.0
+    scale: 0.8
+    stretch: 0.1
+    shift: 0.2
+    bend: 0.0
+    colour: 0.3
+    occlusion: 0.0
+
 twostep:
   network:
     input_size: 32

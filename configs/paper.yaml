@@ -76,6 +76,8 @@ student:
   labelled_share: null
   labels_last: 0.0
 
+finder: null
+
 twostep:
   network:
     input_size: 32

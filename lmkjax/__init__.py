@@ -7,29 +7,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lmkjax.config import Config, load_config
+    from lmkjax.config import Config
     from lmkjax.errors import LmkjaxError
-    from lmkjax.inference.model import Faces, Model
+    from lmkjax.inference.faces import Faces
+    from lmkjax.inference.model import Model
     from lmkjax.inference.model_file import load, save
+    from lmkjax.inference.tracking import Tracker
     from lmkjax.pipelines.demo import demo
     from lmkjax.pipelines.evaluate import evaluate
+    from lmkjax.pipelines.export import export
     from lmkjax.pipelines.fit import fit
     from lmkjax.pipelines.predict import predict
     from lmkjax.pipelines.sift import sift
     from lmkjax.pipelines.student import train_student
     from lmkjax.pipelines.teacher import train_teacher
     from lmkjax.pipelines.twostep import train_twostep
+    from lmkjax.presets import load_config
 
 _MODULES = {
     "Config": "config",
-    "Faces": "inference.model",
+    "Faces": "inference.faces",
     "LmkjaxError": "errors",
     "Model": "inference.model",
+    "Tracker": "inference.tracking",
     "demo": "pipelines.demo",
     "evaluate": "pipelines.evaluate",
+    "export": "pipelines.export",
     "fit": "pipelines.fit",
     "load": "inference.model_file",
-    "load_config": "config",
+    "load_config": "presets",
     "predict": "pipelines.predict",
     "save": "inference.model_file",
     "sift": "pipelines.sift",
@@ -43,8 +49,10 @@ __all__ = [
     "Faces",
     "LmkjaxError",
     "Model",
+    "Tracker",
     "demo",
     "evaluate",
+    "export",
     "fit",
     "load",
     "load_config",

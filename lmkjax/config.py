@@ -1,16 +1,11 @@
-"""Typed settings, and loading them. The values themselves live in `configs/`.
+"""Typed settings. The values themselves live in `configs/`.
 
 A value given here is what a stored file means that lacks the key.
 """
 
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
-
-from lmkjax.errors import LmkjaxError
 
 Count = Annotated[int, Field(gt=0, strict=True)]
 Natural = Annotated[int, Field(ge=0, strict=True)]
@@ -180,6 +175,17 @@ class StudentConfig(ScheduleConfig):
     """Share of the steps, at the end, that use true labels alone."""
 
 
+class FinderConfig(ScheduleConfig):
+    """The network that finds faces in photos. An epoch is a pass over the photos' tiles."""
+
+    max_share: Positive
+    """Train one if a quarter of the faces span less than this share of their image."""
+    network: NetworkConfig
+    batch_size: Count
+    """Tiles a step, over all devices."""
+    augment: AugmentConfig
+
+
 class TwoStepConfig(ScheduleConfig):
     """The two-step method. An epoch is a pass over the unlabelled images."""
 
@@ -248,6 +254,14 @@ class RegressorModel(Settings):
     crop: CropConfig
 
 
+class FinderModel(Settings):
+    """The same for a finder."""
+
+    network: NetworkConfig
+    smallest: Positive
+    """The side of the smallest face to look for, as a share of the root of the photo's area."""
+
+
 ModelConfig = HourglassModel | RegressorModel
 
 
@@ -270,6 +284,7 @@ class Config(Settings):
     teacher: TeacherConfig
     sift: SiftConfig
     student: StudentConfig
+    finder: FinderConfig | None
     twostep: TwoStepConfig
     validation: ValidationConfig
     runtime: RuntimeConfig
@@ -290,40 +305,6 @@ class Config(Settings):
         return RegressorModel(network=self.twostep.network, crop=self.crop)
 
 
-def presets() -> dict[str, Path]:
-    """Returns the files of the named configs."""
-    package = Path(__file__).parent
-    # A wheel carries `configs/` inside the package; in a checkout it lies beside it.
-    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
-
-
-def load_config(
-    source: str | Path | Config = "default",
-    overrides: Mapping[str, Any] | None = None,
-    *,
-    defaults: Mapping[str, Any] | None = None,
-) -> Config:
-    """Returns a validated config.
-
-    Args:
-        source: A preset's name, a config, or a YAML file. A file holds only what differs from
-            the preset that its `base` key names, which is `default` if left out.
-        overrides: Values by dotted key, such as `{"teacher.steps": 100}`.
-        defaults: Whole sections that stand in for those of the `default` preset.
-    """
-    values = source.model_dump() if isinstance(source, Config) else _read(source, defaults or {})
-    for key, value in (overrides or {}).items():
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        values = _merged(values, value)
-    try:
-        return Config.model_validate(values)
-    except ValidationError as error:
-        where = "config" if isinstance(source, Config) else f"config {source}"
-        raise LmkjaxError(f"{where}: {describe(error)}") from None
-
-
 def describe(error: ValidationError) -> str:
     """Returns pydantic's findings on one line, each by its dotted key."""
     faults = []
@@ -336,29 +317,3 @@ def describe(error: ValidationError) -> str:
             cause = fault["msg"].removeprefix("Value error, ")
             faults.append(f"{key}{given}: {cause}" if key else cause)
     return "; ".join(faults)
-
-
-def _read(source: str | Path, defaults: Mapping[str, Any]) -> dict[str, Any]:
-    named = presets()
-    choices = ", ".join(named)
-    path = named.get(str(source), Path(source))
-    if not path.is_file():
-        raise LmkjaxError(f"config {source}: neither a file nor a preset ({choices})")
-    try:
-        values = yaml.safe_load(path.read_bytes()) or {}
-    except yaml.YAMLError as error:
-        raise LmkjaxError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(values, dict):
-        raise LmkjaxError(f"{path}: expected `key: value` settings")
-    base = values.pop("base", None) or "default"
-    if path == named["default"]:
-        return {key: defaults.get(key, value) for key, value in values.items()}
-    if str(base) not in named:
-        raise LmkjaxError(f"{path}: base {base!r} is not a preset ({choices})")
-    return _merged(_read(base, defaults), values)
-
-
-def _merged(base: Any, changes: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(changes, dict)):
-        return changes
-    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}

@@ -1,6 +1,7 @@
 """Maps pure per-device functions over the devices, and picks their precision."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +15,8 @@ from jax.typing import DTypeLike
 
 AXIS = "devices"
 """The name under which steps reach the other devices, as in `lax.pmean(x, AXIS)`."""
+
+ACCELERATOR_BATCH = 8
 
 Tree = TypeVar("Tree")
 
@@ -36,7 +39,14 @@ def compute_dtype(precision: str) -> DTypeLike:
 
 def products_in(precision: str) -> AbstractContextManager[Any]:
     """Returns the context in which to trace a network, so that its convolutions take it."""
-    return jax.default_matmul_precision(None if settled(precision) == "float32" else "bfloat16")
+    # Left to itself, a GPU rounds the operands of float32 products to 10 bits.
+    exact = None if jax.default_backend() == "cpu" else "float32"
+    return jax.default_matmul_precision(exact if settled(precision) == "float32" else "bfloat16")
+
+
+def feeders() -> int:
+    """Returns how many threads it takes to keep the devices busy with images."""
+    return 2 if jax.default_backend() == "cpu" else min(os.cpu_count() or 1, 8)
 
 
 def device_count(batch_size: int) -> int:
@@ -75,12 +85,34 @@ def map_steps(step: Callable[..., Any], count: int) -> Callable[..., Any]:
     return lambda state, batches, controls: mapped(state, _split(batches, count, 1), controls)
 
 
-def map_batch(function: Callable[..., Any], count: int) -> Callable[..., Any]:
-    """Maps `function(shared, batch)` over devices, and joins its results as NumPy arrays."""
-    mapped = jax.pmap(function, AXIS, in_axes=(None, 0))
+def map_items(function: Callable[..., Any], cpu_batch: int) -> Callable[..., Any]:
+    """Maps `function(shared, batch)` over one or more items, on all devices, to NumPy arrays.
 
-    def joined(shared: Any, batch: Any) -> Any:
-        results = mapped(shared, _split(batch, count))
-        return jax.tree.map(lambda x: np.asarray(x).reshape(-1, *x.shape[2:]), results)
+    Items are trees of arrays. A device gets a full batch of them or a single one, so that no count
+    of items compiles anew. An accelerator's batch is `ACCELERATOR_BATCH` times a CPU's.
+    """
+    mapped = jax.pmap(function, AXIS, in_axes=(None, 0))
+    count, cpu = jax.local_device_count(), jax.default_backend() == "cpu"
+    full = count * cpu_batch * (1 if cpu else ACCELERATOR_BATCH)
+    # A CPU pays for every item that pads a batch, and an accelerator for every call.
+    worth_padding = full * 3 // 4 if cpu else 2
+
+    def joined(shared: Any, items: Sequence[Any]) -> Any:
+        parts, start = [], 0
+        while start < len(items):
+            size = full if len(items) - start > worth_padding else count
+            batch = list(items[start : start + size])
+            batch += batch[:1] * (size - len(batch))
+            parts.append(mapped(shared, _split(jax.tree.map(_stack, *batch), count)))
+            start += size
+        return jax.tree.map(lambda *each: _join(each)[: len(items)], *parts)
 
     return joined
+
+
+def _stack(*arrays: np.ndarray) -> np.ndarray:
+    return np.stack(arrays)
+
+
+def _join(parts: Sequence[jax.Array]) -> np.ndarray:
+    return np.concatenate([np.asarray(part).reshape(-1, *part.shape[2:]) for part in parts])

@@ -9,7 +9,7 @@ from rich.console import Console
 
 
 @contextmanager
-def progress_bar(title: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
+def progress_bar(title: str, total: int | None, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Shows a bar with the time left, and yields the function that advances it."""
     bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),

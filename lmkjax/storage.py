@@ -12,8 +12,8 @@ from lmkjax.errors import LmkjaxError
 
 PathLike = str | os.PathLike[str]
 
-FORMAT_VERSIONS = {"model": 1, "pseudo-labels": 1, "checkpoint": 1, "run": 1}
-"""The version in which each kind of file is written. A rise needs a tested migration."""
+FORMAT_VERSIONS = {"model": 2, "pseudo-labels": 2, "checkpoint": 1, "run": 1}
+"""The version in which each kind of file is written. Every earlier one must still open."""
 
 
 def format_tag(kind: str) -> dict[str, Any]:
@@ -26,10 +26,10 @@ def check_format(header: object, kind: str, path: Path) -> None:
     tag = format_tag(kind)
     if not isinstance(header, Mapping) or header.get("format") != tag["format"]:
         raise LmkjaxError(f"{path}: not an lmkjax {kind} file")
-    if header.get("format_version") != tag["format_version"]:
+    if header.get("format_version") not in range(1, tag["format_version"] + 1):
         raise LmkjaxError(
             f"{path}: {kind} format version {header.get('format_version')}, but this lmkjax "
-            f"reads version {tag['format_version']}; upgrade lmkjax"
+            f"reads up to version {tag['format_version']}; upgrade lmkjax"
         )
 
 

@@ -10,6 +10,9 @@ import lmkjax
 from lmkjax.data.drawn import write_faces
 
 chex.set_n_cpu_devices(2)
+# A GPU is shared with the tests' subprocesses, and must repeat a run exactly.
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+os.environ["XLA_FLAGS"] += " --xla_gpu_deterministic_ops=true"
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

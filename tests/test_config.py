@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lmkjax import LmkjaxError, load_config
-from lmkjax.config import presets
+from lmkjax.presets import presets
 from lmkjax.training.optimisers import averaging_rates, learning_rates
 
 NETWORK = load_config().network.model_dump()

@@ -31,7 +31,7 @@ def _paths(summary: str) -> dict[str, Any]:
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--labels": _paths("labelled faces: .pts, .cat, COCO keypoints, Kaggle's CSV or WFLW lists"),
     "--source": _paths("labelled faces of another kind, such as humans for a model of cats"),
-    "--unlabelled --unlabeled": _paths("images or folders of them, one face an image"),
+    "--unlabelled --unlabeled": _paths("images, folders, zip files or videos"),
     "--val": _paths("labels to validate on (default: a share of --labels)"),
     "--out": {"metavar": "RUN", "help": "the run's folder; given again, the run carries on"},
     "--from": {
@@ -119,16 +119,25 @@ def parser() -> argparse.ArgumentParser:
     command("evaluate", "score a model on labelled faces", "--model --labels", "--points --json")
     predict = command(
         "predict",
-        "write the points of images to a file (default: 68 of a human face)",
+        "mark the faces of photos and video (default: 68 points of humans)",
         "",
         "--model",
     )
-    predict.add_argument("inputs", nargs="+", metavar="INPUT", help="images or folders of them")
-    predict.add_argument("--out", required=True, metavar="FILE", help="a .json (COCO) or .csv file")
+    predict.add_argument("inputs", nargs="+", metavar="INPUT", help="images, videos or folders")
+    predict.add_argument(
+        "--out",
+        metavar="FILE",
+        help="a .json (COCO) or .csv file (default: JSON and overlays in a new folder)",
+    )
     predict.add_argument(
         "--boxes",
-        metavar="whole|FILE",
-        help="one face an image (default), or boxes in a CSV, COCO or label file",
+        metavar="find|whole|FILE",
+        help="find the faces (default, if the model can), take one an image, or read their boxes",
     )
-    predict.add_argument("--overlays", metavar="FOLDER", help="also draw the points on the images")
+    predict.add_argument("--overlays", metavar="FOLDER", help="also draw the points on the inputs")
+    predict.add_argument(
+        "--no-smooth", dest="smooth", action="store_false", help="leave a video's points as found"
+    )
+    export = command("export", "write a model as ONNX (default: the bundled one)", "", "--model")
+    export.add_argument("--out", required=True, metavar="FILE", help="an .onnx file")
     return top

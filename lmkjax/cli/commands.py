@@ -92,9 +92,13 @@ def _evaluate(as_json: bool = False, **arguments: Any) -> None:
 
 def _predict(**arguments: Any) -> None:
     tally = lmkjax.predict(**arguments)
-    print(f"Wrote {tally.faces} faces of {tally.images} images to {arguments['out']}")
+    counts = {"images": tally.images, "frames": tally.frames}
+    inputs = " and ".join(f"{count} {name}" for name, count in counts.items() if count)
+    print(f"Wrote {tally.faces} faces of {inputs} to {tally.out}")
+    if tally.overlays:
+        print(f"Overlays: {tally.overlays}")
     if tally.skipped:
-        raise LmkjaxError(f"skipped {len(tally.skipped)} images, named above")
+        raise LmkjaxError(f"skipped all or part of {len(tally.skipped)} inputs, named above")
 
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -106,4 +110,5 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "train-twostep": lambda **arguments: _print_result(lmkjax.train_twostep(**arguments)),
     "evaluate": _evaluate,
     "predict": _predict,
+    "export": lambda **arguments: print(f"Wrote {lmkjax.export(**arguments)}"),
 }

@@ -1,12 +1,12 @@
-"""Random views of one face, drawn on the device. Map over a batch with `vmap`."""
+"""Random views of one face or scene, drawn on the device. Map over a batch with `vmap`."""
 
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Float, PRNGKeyArray, UInt8
+from jaxtyping import Bool, Float, PRNGKeyArray, UInt8
 
 from lmkjax.config import AugmentConfig
-from lmkjax.core.geometry import invert, pixel_grid, sample, transform, view_matrix
+from lmkjax.core.geometry import invert, pixel_grid, sample, transform, view_matrix, warp
 from lmkjax.core.heatmaps import gaussian
 from lmkjax.core.schemes import Scheme
 
@@ -54,6 +54,23 @@ def bend(
     return pixel_grid(size) + field, jax.lax.fori_loop(0, 12, closer, points)
 
 
+def _random_matrix(
+    key: PRNGKeyArray, side: int, size: int, config: AugmentConfig, may_mirror: bool
+) -> tuple[Float[Array, "2 3"], Bool[Array, ""]]:
+    """Returns the map from a random view's pixels to a canvas's, and whether it mirrors."""
+    draw = _signed(key, 6)
+    mirror = (draw[0] > 0) & config.mirror & may_mirror
+    matrix = view_matrix(
+        side,
+        size,
+        angle=_angle(draw[1], config),
+        zoom=(1 + config.scale) ** draw[2] * (1 + config.stretch) ** (draw[3] * jnp.array([1, -1])),
+        shift=draw[4:] * config.shift * size,
+        mirror=mirror,
+    )
+    return matrix, mirror
+
+
 def random_view(
     key: PRNGKeyArray,
     canvas: UInt8[Array, "side side 3"],
@@ -63,16 +80,7 @@ def random_view(
     config: AugmentConfig,
 ) -> tuple[Float[Array, "size size 3"], Float[Array, "points 2"]]:
     """Turns, zooms, shifts, mirrors and bends a face in one sampling. Colours are in 0..1."""
-    draw = _signed(key, 6)
-    mirror = (draw[0] > 0) & config.mirror & bool(scheme.mirror_pairs)
-    matrix = view_matrix(
-        canvas.shape[0],
-        size,
-        angle=_angle(draw[1], config),
-        zoom=(1 + config.scale) ** draw[2] * (1 + config.stretch) ** (draw[3] * jnp.array([1, -1])),
-        shift=draw[4:] * config.shift * size,
-        mirror=mirror,
-    )
+    matrix, mirror = _random_matrix(key, len(canvas), size, config, bool(scheme.mirror_pairs))
     grid, points = pixel_grid(size), transform(invert(matrix), points)
     if config.bend:
         grid, points = bend(jax.random.fold_in(key, 1), points, size, config.bend)
@@ -120,6 +128,10 @@ def occlude(
     return jnp.where(inside[..., None] & (draw[8] < probability), cover, image)
 
 
+def _degraded(cover_key: Array, colour_key: Array, image: Array, config: AugmentConfig) -> Array:
+    return jitter_colour(colour_key, occlude(cover_key, image, config.occlusion), config.colour)
+
+
 def augment(
     key: PRNGKeyArray,
     canvas: UInt8[Array, "side side 3"],
@@ -134,5 +146,19 @@ def augment(
     """
     view_key, cover_key, colour_key = jax.random.split(key, 3)
     image, points = random_view(view_key, canvas, points, scheme, size, config)
-    image = occlude(cover_key, image, config.occlusion)
-    return jitter_colour(colour_key, image, config.colour), points
+    return _degraded(cover_key, colour_key, image, config), points
+
+
+def augment_scene(
+    key: PRNGKeyArray,
+    tile: UInt8[Array, "size size 3"],
+    faces: Float[Array, "faces 3"],
+    config: AugmentConfig,
+) -> tuple[Float[Array, "size size 3"], Float[Array, "faces 3"]]:
+    """Returns a random view of a tile in 0..1, and its faces' `x, y, side` in that view."""
+    view_key, cover_key, colour_key = jax.random.split(key, 3)
+    matrix, _ = _random_matrix(view_key, len(tile), len(tile), config, may_mirror=True)
+    image = warp(tile, matrix, len(tile)) / 255
+    zoom = jnp.abs(matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0]) ** -0.5
+    faces = jnp.column_stack([transform(invert(matrix), faces[:, :2]), zoom * faces[:, 2]])
+    return _degraded(cover_key, colour_key, image, config), faces

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from lmkjax.data.store import Crop
+from lmkjax.data.tiles import Scene
 
 
 class Batch(NamedTuple):
@@ -15,7 +16,7 @@ class Batch(NamedTuple):
 
     Attributes:
         canvases: `[N, side, side, 3]` in uint8.
-        points: `[N, K, 2]` in the canvases' pixels.
+        points: `[N, K, 2]` in the canvases' pixels, or the faces of scenes.
         slots: `[N]`, each face's place in the whole batch, from which its augmentation derives.
     """
 
@@ -24,13 +25,14 @@ class Batch(NamedTuple):
     slots: Any
 
 
-Pool = tuple[Sequence[Crop], int]
-"""A set of faces, and how many it adds to a batch."""
+Example = TypeVar("Example", Crop, Scene)
+Pool = tuple[Sequence[Example], int]
+"""A set of faces or scenes, and how many it adds to a batch."""
 
 
 def mixture(
-    first: list[Crop], second: list[Crop], size: int, share: float | Literal["auto"] | None
-) -> list[Pool]:
+    first: list[Example], second: list[Example], size: int, share: float | Literal["auto"] | None
+) -> list[Pool[Example]]:
     """Returns the pools that give `first` its share of a batch.
 
     With `auto`, shares go by the square roots of the sets' sizes. With none, all faces are alike.
@@ -43,7 +45,7 @@ def mixture(
     return [(first, count), (second, size - count)]
 
 
-def batch_source(pools: Sequence[Pool], seed: Sequence[int]) -> Callable[[int], Batch]:
+def batch_source(pools: Sequence[Pool[Example]], seed: Sequence[int]) -> Callable[[int], Batch]:
     """Returns the function from a step to its batch.
 
     Args:

@@ -12,6 +12,9 @@ from lmkjax.config import CropConfig
 from lmkjax.errors import LmkjaxError
 
 WHOLE = CropConfig(boxes="whole", margin=1)
+TIGHT = CropConfig(boxes="points", margin=1)
+REDUCING_GAP = 3.0
+"""A window that shrinks by twice this or more is first averaged in blocks, which is faster."""
 
 
 def whole_box(image: Image.Image) -> np.ndarray:
@@ -22,6 +25,11 @@ def whole_box(image: Image.Image) -> np.ndarray:
 def points_box(points: np.ndarray) -> np.ndarray:
     """Returns the tight box round the points that are not missing."""
     return np.concatenate([np.nanmin(points, axis=-2), np.nanmax(points, axis=-2)], axis=-1)
+
+
+def square_round(points: np.ndarray) -> np.ndarray:
+    """Returns the smallest window that holds the points."""
+    return window_round(points_box(points), TIGHT)
 
 
 def overlaps(box: np.ndarray, image: Image.Image) -> bool:
@@ -45,6 +53,21 @@ def window_round(box: np.ndarray, crop: CropConfig) -> np.ndarray:
     margin = crop.margin if crop.boxes == "points" else 1.0
     side = (high - low).max(axis=-1, keepdims=True) * margin
     return np.concatenate([(low + high) / 2, side], axis=-1)
+
+
+def box_of(window: np.ndarray) -> np.ndarray:
+    """Returns the box along a window's edges."""
+    centre, half = window[..., :2], window[..., 2:] / 2
+    return np.concatenate([centre - half, centre + half], axis=-1)
+
+
+def covered(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Returns, for each box and each of the others, the share of the smaller that both cover."""
+    low = np.maximum(boxes[:, None, :2], others[None, :, :2])
+    high = np.minimum(boxes[:, None, 2:], others[None, :, 2:])
+    first, second = ((each[:, 2:] - each[:, :2]).prod(axis=1) for each in (boxes, others))
+    both: np.ndarray = (high - low).clip(min=0).prod(axis=-1)
+    return both / (np.minimum(first[:, None], second[None]) + 1e-12)
 
 
 def window_like(points: np.ndarray, shape: np.ndarray, size: int) -> np.ndarray | None:
@@ -94,6 +117,6 @@ def cut(image: Image.Image, window: np.ndarray, size: int, border: int = 0) -> n
             min(left + x1 * step, image.width),
             min(top + y1 * step, image.height),
         )
-        part = image.resize((x1 - x0, y1 - y0), Image.Resampling.BICUBIC, source)
+        part = image.resize((x1 - x0, y1 - y0), Image.Resampling.BICUBIC, source, REDUCING_GAP)
         crop[y0:y1, x0:x1] = np.asarray(part)
     return crop

@@ -1,5 +1,6 @@
 """Finding and decoding images. Whatever was stored, the result is upright 8-bit RGB."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -8,8 +9,11 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from lmkjax.data.folders import Paths, as_paths, walk
 from lmkjax.data.streams import chunked, map_ahead
+from lmkjax.data.video import is_video
 from lmkjax.errors import LmkjaxError
 from lmkjax.storage import PathLike
+
+logger = logging.getLogger(__name__)
 
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".tif", ".tiff", ".bmp", ".ppm", ".pgm"}
@@ -29,12 +33,18 @@ def is_image(path: Path) -> bool:
 
 
 def find_images(paths: Paths) -> list[Path]:
-    """Returns the named images and those under the named folders, once each."""
+    """Returns the named files and the images under the named folders, once each.
+
+    A folder without images gives its videos.
+    """
     found: dict[Path, Path] = {}
     for path in as_paths(paths):
         if path.is_dir():
-            images = list(filter(is_image, walk(path)))
-            if not images:
+            files = list(walk(path))
+            images, videos = (list(filter(kind, files)) for kind in (is_image, is_video))
+            if images and videos:
+                logger.info("%s: left out its %d videos; name them to use them.", path, len(videos))
+            if not (images := images or videos):
                 raise LmkjaxError(f"{path}: no images ({', '.join(sorted(SUFFIXES))}) in it")
         elif is_image(path) or path.exists():
             images = [path]

@@ -23,6 +23,15 @@ def map_ahead(
             yield running.popleft().result()
 
 
+def in_background(items: Iterator[Item], ahead: int) -> Iterator[Item]:
+    """Draws items, none of them `None`, in one thread, at most `ahead` in front of the consumer."""
+    with ThreadPoolExecutor(1) as pool:
+        running = deque(pool.submit(next, items, None) for _ in range(ahead))
+        while (item := running.popleft().result()) is not None:
+            running.append(pool.submit(next, items, None))
+            yield item
+
+
 def chunked(
     items: Iterable[Item], cost: Callable[[Item], float], budget: float
 ) -> Iterator[list[Item]]:

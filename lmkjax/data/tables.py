@@ -17,6 +17,11 @@ def read_table(path: Path) -> tuple[list[str], Iterator[Row]]:
     return next(rows, ("", []))[1], rows
 
 
+def as_text(cell: str, prefix: str = "'") -> str:
+    """Returns a cell that no spreadsheet runs as a formula. A path can take `./` for that."""
+    return prefix + cell if cell.lstrip().startswith(tuple("=+-@")) else cell
+
+
 def _rows(path: Path) -> Iterator[Row]:
     with open_text(path) as file:
         reader, columns = csv.reader(file, skipinitialspace=True), 0

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import DTypeLike
 
 from lmkjax import devices
 from lmkjax.config import STRIDE, HourglassModel, ModelConfig
@@ -21,6 +22,8 @@ from lmkjax.core.schemes import Scheme
 from lmkjax.core.sifting import chi_square_confidence
 from lmkjax.models.hourglass import StackedHourglass
 from lmkjax.models.twostep import TwoStepNetwork
+
+CPU_BATCH = 8
 
 Variables = Mapping[str, Any]
 """A network's `params`, an hourglass's `batch_stats`, and a ResNet's `fixed`."""
@@ -42,11 +45,13 @@ class Answers(NamedTuple):
     chi_square: Any
 
 
-def network_for(config: ModelConfig, points: int) -> StackedHourglass | TwoStepNetwork:
+def network_for(
+    config: ModelConfig, points: int, dtype: DTypeLike = jnp.float32
+) -> StackedHourglass | TwoStepNetwork:
     """Returns the network of a model."""
     if isinstance(config, HourglassModel):
-        return StackedHourglass(config.network, points)
-    return TwoStepNetwork(config.network, points)
+        return StackedHourglass(config.network, points, dtype)
+    return TwoStepNetwork(config.network, points, dtype)
 
 
 def initial_variables(network: StackedHourglass | TwoStepNetwork, key: Array) -> Variables:
@@ -58,14 +63,25 @@ def initial_variables(network: StackedHourglass | TwoStepNetwork, key: Array) ->
 random_variables = jax.jit(initial_variables, static_argnums=0)
 
 
-def variable_shapes(config: ModelConfig, points: int) -> Variables:
-    """Returns the shapes and types of a model's variables, without making them."""
-    return jax.eval_shape(lambda: initial_variables(network_for(config, points), jax.random.key(0)))
+def variable_shapes(network: StackedHourglass | TwoStepNetwork) -> Variables:
+    """Returns the shapes and types of a network's variables, without making them."""
+    return jax.eval_shape(lambda: initial_variables(network, jax.random.key(0)))
 
 
-def answer(config: ModelConfig, scheme: Scheme, variables: Variables, crops: Array) -> Answers:
+def answer(
+    config: ModelConfig,
+    scheme: Scheme,
+    variables: Variables,
+    crops: Array,
+    precision: str = "float32",
+) -> Answers:
     """Returns the answers for `[N, size, size, 3]` crops in 0..255, in the crops' pixels."""
-    apply = partial(network_for(config, len(scheme)).apply, variables)
+    network = network_for(config, len(scheme), devices.compute_dtype(precision))
+
+    def apply(images: Array) -> Any:
+        with devices.products_in(precision):
+            return network.apply(variables, images)
+
     if isinstance(config, HourglassModel):
         return _from_heatmaps(apply(crops / 255), config, scheme)
     return _by_regression(apply, to_grey(crops / 255))
@@ -97,24 +113,10 @@ def _from_heatmaps(stacks: Any, config: HourglassModel, scheme: Scheme) -> Answe
 
 
 @cache
-def _mapped(config: ModelConfig, scheme: Scheme) -> Callable[[Variables, np.ndarray], Answers]:
-    return devices.map_batch(
-        lambda variables, crops: answer(config, scheme, variables, crops), jax.local_device_count()
-    )
-
-
 def forward(
-    config: ModelConfig, scheme: Scheme, variables: Variables, crops: Sequence[np.ndarray]
-) -> Answers:
-    """Runs `answer` on one or more crops, over all devices, and returns NumPy arrays.
-
-    Batches are padded to one of two sizes, so that no count of crops compiles anew.
-    """
-    per_device = 8 if jax.default_backend() == "cpu" else 64
-    size = jax.local_device_count() * (1 if len(crops) <= 2 else per_device)
-    parts = []
-    for start in range(0, len(crops), size):
-        batch = list(crops[start : start + size])
-        batch += batch[:1] * (size - len(batch))
-        parts.append(_mapped(config, scheme)(variables, np.stack(batch)))
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays)[: len(crops)], *parts)
+    config: ModelConfig, scheme: Scheme, precision: str
+) -> Callable[[Variables, Sequence[np.ndarray]], Answers]:
+    """Returns `answer` for any number of crops but none, over all devices, in NumPy arrays."""
+    return devices.map_items(
+        lambda variables, crops: answer(config, scheme, variables, crops, precision), CPU_BATCH
+    )

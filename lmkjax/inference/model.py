@@ -1,7 +1,7 @@
 """A trained landmark model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -16,28 +16,14 @@ from lmkjax.core.schemes import Scheme
 from lmkjax.data import crops
 from lmkjax.data.images import ImageSource, read_image
 from lmkjax.errors import LmkjaxError
+from lmkjax.inference.faces import Faces
+from lmkjax.inference.finder import MIN_BELIEF, Finder, belief, distinct
 from lmkjax.inference.forward import Answers, Variables, forward
 from lmkjax.inference.locate import Located, locate
 from lmkjax.storage import digest
 
-
-@dataclass(frozen=True, eq=False)
-class Faces:
-    """The faces of one image, in its pixels.
-
-    Attributes:
-        points: `[N, K, 2]` as `(x, y)`, in the order of the model's scheme.
-        confidence: `[N, K]` in 0..1: each point's estimated chance of being right, or, for a
-            two-step model, how well the point follows a small shift of the image.
-        boxes: `[N, 4]` as `x0, y0, x1, y1`: the boxes that were asked about.
-    """
-
-    points: np.ndarray
-    confidence: np.ndarray
-    boxes: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.points)
+Asked = Literal["find", "whole"] | np.ndarray
+"""What to mark in an image: all its faces, its one face, or those in `[N, 4]` boxes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +38,8 @@ class Model:
         terms: The terms of the data that it was trained on.
         training: A record of the whole config that it was trained with.
         seen: Digests of the images that it was trained on, so that no score hides them.
+        finder: What finds its faces in a photo, if it has one.
+        precision: What the network runs in, as `runtime.precision` names it. It is not stored.
     """
 
     variables: Variables = field(repr=False)
@@ -61,36 +49,60 @@ class Model:
     terms: str = ""
     training: Mapping[str, Any] = field(default_factory=dict, repr=False)
     seen: frozenset[str] = field(default=frozenset(), repr=False)
+    finder: Finder | None = None
+    precision: str = "float32"
 
-    def predict(self, image: ImageSource, boxes: Literal["whole"] | ArrayLike = "whole") -> Faces:
-        """Returns one face for each box, in order.
+    def predict(
+        self, image: ImageSource, boxes: Literal["find", "whole"] | ArrayLike | None = None
+    ) -> Faces:
+        """Returns the faces that it finds, the surest first, or one for each box, in order.
 
         Args:
             image: A path, a PIL image or an RGB array.
-            boxes: `"whole"` for an image of one face, or `[N, 4]` as `x0, y0, x1, y1`.
+            boxes: `"find"`, `"whole"` for an image of one face, or `[N, 4]` as `x0, y0, x1, y1`.
+                By default `"find"` if the model has a finder, and else `"whole"`.
         """
         pixels = read_image(image)
+        if boxes is None or isinstance(boxes, str):
+            return self.predict_many([pixels], [self.mode(boxes)])[0]
         name = "image" if isinstance(image, Image.Image | np.ndarray) else f"{image!s:.200}"
         return self.predict_many([pixels], [checked_boxes(boxes, pixels, name)])[0]
 
+    def mode(self, name: str | None) -> Literal["find", "whole"]:
+        """Returns what a name for `boxes` means to this model, or its default."""
+        if name not in (None, "find", "whole"):
+            raise LmkjaxError(f"boxes={name!r:.60}: expected 'find', 'whole' or [N, 4] boxes")
+        if name == "find" and not self.finder:
+            raise LmkjaxError("this model has no finder, so it finds no faces; give whole or boxes")
+        return "find" if self.finder and name != "whole" else "whole"
+
     def predict_many(
-        self, images: Sequence[Image.Image], boxes: Sequence[np.ndarray | None]
+        self, images: Sequence[Image.Image], asked: Sequence[Asked], min_belief: float = MIN_BELIEF
     ) -> list[Faces]:
-        """Predicts for RGB images in one batch. `boxes` are as `checked_boxes` returns them."""
-        asked = [[None] if each is None else list(each) for each in boxes]
-        found = self.locate(
-            [image for image, each in zip(images, asked, strict=True) for _ in each],
-            [box for each in asked for box in each],
-        )
-        ends = np.cumsum([len(each) for each in asked])
-        return [
-            Faces(
-                points=found.points[end - len(each) : end],
-                confidence=found.confidence[end - len(each) : end],
-                boxes=crops.whole_box(image)[None] if given is None else given,
-            )
-            for image, given, each, end in zip(images, boxes, asked, ends, strict=True)
+        """Predicts for RGB images in one batch."""
+        modes = [each if isinstance(each, str) else None for each in asked]
+        searched = [image for image, mode in zip(images, modes, strict=True) if mode == "find"]
+        found = iter(self.finder.find(searched) if self.finder else ())
+        finds = [next(found) if mode == "find" else None for mode in modes]
+        boxes = [
+            find.boxes if find else crops.whole_box(image)[None] if mode else np.asarray(each)
+            for image, each, mode, find in zip(images, asked, modes, finds, strict=True)
         ]
+        owners = np.repeat(np.arange(len(images)), list(map(len, boxes)))
+        flat = np.concatenate([np.empty((0, 4)), *boxes])
+        located = self.locate(
+            [images[i] for i in owners],
+            [None if modes[i] == "whole" else box for i, box in zip(owners, flat, strict=True)],
+        )
+        everyone, results = Faces.of(located, flat), []
+        for index, find in enumerate(finds):
+            faces = everyone.only(owners == index)
+            if find:
+                faces = replace(faces, scores=belief(find.scores, faces.scores))
+                faces = faces.only(faces.scores >= min_belief)
+                faces = faces.only(distinct(faces.squares, faces.scores))
+            results.append(faces)
+        return results
 
     def locate(self, images: Sequence[Image.Image], boxes: Sequence[np.ndarray | None]) -> Located:
         """Finds one face for each image and box, re-cropping as the crop rule needs."""
@@ -101,7 +113,7 @@ class Model:
 
     def run(self, crops: Sequence[np.ndarray]) -> Answers:
         """Runs the network once on each crop of its input size."""
-        return forward(self.config, self.scheme, self._on_devices, crops)
+        return forward(self.config, self.scheme, self.precision)(self.on_devices, crops)
 
     @cached_property
     def digest(self) -> str:
@@ -109,16 +121,13 @@ class Model:
         return digest(*(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(self.variables)))
 
     @cached_property
-    def _on_devices(self) -> Variables:
+    def on_devices(self) -> Variables:
+        """The variables, copied to every local device."""
         return devices.replicate(self.variables, jax.local_device_count())
 
 
-def checked_boxes(boxes: str | ArrayLike, image: Image.Image, name: str) -> np.ndarray | None:
-    """Returns a user's boxes as `[N, 4]`, or `None` for the whole image."""
-    if isinstance(boxes, str):
-        if boxes == "whole":
-            return None
-        raise LmkjaxError(f"boxes={boxes!r}: this model finds no faces; give 'whole' or boxes")
+def checked_boxes(boxes: ArrayLike, image: Image.Image, name: str) -> np.ndarray:
+    """Returns a user's boxes as `[N, 4]`."""
     try:
         array = np.array(boxes, dtype=np.float64, ndmin=2)
     except (TypeError, ValueError):

@@ -10,10 +10,11 @@ import safetensors.numpy
 from flax.traverse_util import flatten_dict, unflatten_dict
 from pydantic import BaseModel, ValidationError
 
-from lmkjax.config import ModelConfig, describe
+from lmkjax.config import FinderModel, ModelConfig, describe
 from lmkjax.core.schemes import Scheme
 from lmkjax.errors import LmkjaxError
-from lmkjax.inference.forward import variable_shapes
+from lmkjax.inference.finder import Finder, finder_network
+from lmkjax.inference.forward import network_for, variable_shapes
 from lmkjax.inference.model import Model
 from lmkjax.storage import PathLike, atomic_write, check_format, format_tag
 
@@ -26,14 +27,20 @@ class _Header(BaseModel):
     config: ModelConfig
     terms: str
     training: dict[str, Any]
+    finder: FinderModel | None = None
 
 
 def save(model: Model, path: PathLike) -> None:
     """Writes a model file atomically."""
     header = _Header(
-        scheme=model.scheme, config=model.config, terms=model.terms, training=dict(model.training)
+        scheme=model.scheme,
+        config=model.config,
+        terms=model.terms,
+        training=dict(model.training),
+        finder=model.finder.config if model.finder else None,
     )
-    weights = flatten_dict(dict(model.variables), sep="/")
+    finder = dict(model.finder.variables) if model.finder else {}
+    weights = flatten_dict({**model.variables, "finder": finder}, sep="/")
     tensors = {name: np.ascontiguousarray(value) for name, value in weights.items()}
     tensors["mean_shape"] = model.mean_shape
     tensors["seen"] = np.array(sorted(int(digest, 16) for digest in model.seen), np.uint64)
@@ -62,10 +69,21 @@ def load(path: PathLike | None = None) -> Model:
     seen = frozenset(f"{int(digest):016x}" for digest in tensors.pop("seen", ()))
     mean_shape = tensors.pop("mean_shape", np.empty(0))
     variables = unflatten_dict(tensors, sep="/")
-    expected = variable_shapes(header.config, len(header.scheme))
-    shapes = (jax.tree.map(np.shape, expected), (len(header.scheme), 2))
-    if jax.tree.map(np.shape, (variables, mean_shape)) != shapes:
+    finding = variables.pop("finder", None)
+    expected = (
+        variable_shapes(network_for(header.config, len(header.scheme))),
+        variable_shapes(finder_network(header.finder.network)) if header.finder else None,
+        np.empty((len(header.scheme), 2)),
+    )
+    if jax.tree.map(np.shape, (variables, finding, mean_shape)) != jax.tree.map(np.shape, expected):
         raise LmkjaxError(f"{path}: damaged model file: the weights do not fit its network")
     return Model(
-        variables, header.scheme, header.config, mean_shape, header.terms, header.training, seen
+        variables,
+        header.scheme,
+        header.config,
+        mean_shape,
+        header.terms,
+        header.training,
+        seen,
+        Finder(finding, header.finder) if header.finder else None,
     )

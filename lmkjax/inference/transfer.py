@@ -8,7 +8,7 @@ import numpy as np
 
 from lmkjax.core import naming
 from lmkjax.core.schemes import Scheme
-from lmkjax.inference.forward import variable_shapes
+from lmkjax.inference.forward import network_for, variable_shapes
 from lmkjax.inference.model import Model
 
 
@@ -30,7 +30,7 @@ def with_scheme(model: Model, scheme: Scheme) -> Model:
             array = np.moveaxis(np.tensordot(with_boundary, array, (1, axis)), 0, axis)
         return array
 
-    shapes = variable_shapes(model.config, len(model.scheme) + 1)
+    shapes = variable_shapes(network_for(model.config, len(model.scheme) + 1))
     mean_shape = np.nan_to_num(naming.carry(model.mean_shape, weights), nan=model.mean_shape.mean())
     return replace(
         model,

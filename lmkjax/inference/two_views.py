@@ -1,8 +1,8 @@
 """Pseudo-labels and their two scores: a look at each face, and another from a changed view."""
 
-from collections.abc import Sequence
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,11 +10,14 @@ import numpy as np
 from jax import Array
 from PIL import Image
 
+from lmkjax import devices
+from lmkjax.config import ModelConfig
 from lmkjax.core.geometry import transform, view_matrix, warp
 from lmkjax.core.metrics import face_size
 from lmkjax.core.schemes import Scheme
 from lmkjax.core.sifting import pair_distance
 from lmkjax.data import crops
+from lmkjax.inference.forward import CPU_BATCH, Variables, answer
 from lmkjax.inference.model import Model
 
 MAX_DEGREES = 5.0
@@ -24,7 +27,7 @@ BLANK_RANGE = 8
 
 
 class TwoViews(NamedTuple):
-    """Both answers for N images, in image pixels, their points' mean peaks, and the scores."""
+    """Both answers for N faces, in image pixels, their points' mean peaks, and the scores."""
 
     points: np.ndarray
     second_points: np.ndarray
@@ -34,57 +37,64 @@ class TwoViews(NamedTuple):
     distance: np.ndarray
 
 
-@partial(jax.jit, static_argnames=("size", "mirror"))
-def _second_view(canvas: Array, draw: Array, size: int, mirror: bool) -> tuple[Array, Array]:
-    """Returns the changed view of a canvas, and the map from its pixels to the first view's."""
-    angle, zoom = jnp.radians(MAX_DEGREES) * draw[0], 1 + MAX_ZOOM * draw[1]
-    matrix = partial(view_matrix, size=size, angle=angle, zoom=zoom, mirror=mirror)
-    return warp(canvas, matrix(len(canvas)), size).round().astype(jnp.uint8), matrix(size)
+@cache
+def _second_look(
+    config: ModelConfig, scheme: Scheme, precision: str, mirror: bool
+) -> Callable[..., Any]:
+    """Returns the function from canvases, draws and first answers to the second answers.
 
+    Those are in the first view's pixels, and come with their peaks and their distances.
+    """
+    size, order = config.network.input_size, scheme.mirror_order if mirror else slice(None)
 
-@partial(jax.jit, static_argnames=("size", "mirror", "scheme"))
-def _compare(
-    first: Array, second: Array, matrix: Array, size: int, mirror: bool, scheme: Scheme
-) -> tuple[Array, Array]:
-    """Returns the second answer in the first view's pixels, and its distance from the first."""
-    second = transform(matrix, second[scheme.mirror_order] if mirror else second)
-    length = jnp.maximum(face_size(first, scheme, scheme.normalisers[0], float(size)), 1.0)
-    return second, pair_distance(first[None], second[None], length[None])[0]
+    def matrix(side: int, draw: Array) -> Array:
+        angle, zoom = jnp.radians(MAX_DEGREES) * draw[0], 1 + MAX_ZOOM * draw[1]
+        return view_matrix(side, size, angle=angle, zoom=zoom, mirror=mirror)
+
+    def look(variables: Variables, batch: tuple[Array, Array, Array]) -> tuple[Array, ...]:
+        canvases, draws, first = batch
+        views = jax.vmap(lambda c, draw: warp(c, matrix(len(c), draw), size))(canvases, draws)
+        seen = answer(config, scheme, variables, views, precision)
+        second = jax.vmap(lambda p, draw: transform(matrix(size, draw), p))(seen.points, draws)
+        length = jnp.maximum(face_size(first, scheme, scheme.normalisers[0], float(size)), 1.0)
+        second = second[:, order]
+        return second, seen.peaks[:, order], pair_distance(first, second, length)
+
+    return devices.map_items(look, CPU_BATCH)
 
 
 def two_views(
-    model: Model, images: Sequence[Image.Image], seeds: Sequence[Sequence[int]], mirror: bool
+    model: Model,
+    images: Sequence[Image.Image],
+    boxes: Sequence[np.ndarray | None],
+    seeds: Sequence[Sequence[int]],
+    mirror: bool,
 ) -> TwoViews:
-    """Labels and scores one or more images of one face each.
+    """Labels and scores one or more faces.
 
     Args:
         model: The teacher.
-        images: The images, which need no boxes.
-        seeds: For each image, the numbers from which its second view derives.
+        images: Each face's image.
+        boxes: Its box, or `None` if the image shows that face alone.
+        seeds: The numbers from which its second view derives.
         mirror: Whether the second view is mirrored, if the scheme has mirror pairs.
     """
     size, scheme = model.config.network.input_size, model.scheme
-    mirror = mirror and bool(scheme.mirror_pairs)
-    first = model.locate(images, [None] * len(images))
-    views = [
-        _second_view(
+    first = model.locate(images, boxes)
+    in_crops = crops.to_crop(first.points, first.windows, size).astype(np.float32)
+    faces = [
+        (
             crops.cut(image, window, size, border=size // 12 + 1),
-            np.random.default_rng(seed).uniform(-1, 1, 2),
-            size,
-            mirror,
+            np.random.default_rng(seed).uniform(-1, 1, 2).astype(np.float32),
+            points,
         )
-        for image, window, seed in zip(images, first.windows, seeds, strict=True)
+        for image, window, seed, points in zip(images, first.windows, seeds, in_crops, strict=True)
     ]
-    answers = model.run([np.asarray(view) for view, _ in views])
-    in_crops = crops.to_crop(first.points, first.windows, size)
-    compared = [
-        _compare(points, answer, matrix, size, mirror, scheme)
-        for points, answer, (_, matrix) in zip(in_crops, answers.points, views, strict=True)
-    ]
-    second, distance = map(np.stack, zip(*jax.device_get(compared), strict=True))
+    look = _second_look(model.config, scheme, model.precision, mirror and bool(scheme.mirror_pairs))
+    second, peaks, distance = look(model.on_devices, faces)
     second = crops.from_crop(second, first.windows, size)
     # A network that has seen only faces draws its average one on a blank image.
     blank = [np.ptp(image.getextrema(), axis=1).max() <= BLANK_RANGE for image in images]
     peak = np.where(blank, 0.0, first.peaks.mean(axis=1))
-    peaks = (first.peaks + (answers.peaks[:, scheme.mirror_order] if mirror else answers.peaks)) / 2
+    peaks = (first.peaks + peaks) / 2
     return TwoViews(first.points, second, peaks, peak, first.chi_square, distance)

@@ -5,6 +5,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -12,24 +13,33 @@ import numpy as np
 
 from lmkjax.core.schemes import Scheme
 from lmkjax.data.box_files import CSV_COLUMNS
+from lmkjax.data.tables import as_text
 from lmkjax.errors import LmkjaxError
-from lmkjax.inference.model import Faces
+from lmkjax.inference.faces import Faces
 
 
 class Prediction(NamedTuple):
-    """An image's path, its width and height, and its faces."""
+    """A file's path, its width and height, its faces, and in a video the frame and its time."""
 
     image: Path
     size: tuple[int, int]
     faces: Faces
+    frame: int | None = None
+    seconds: float = 0.0
+
+    @property
+    def when(self) -> dict[str, float]:
+        return (
+            {} if self.frame is None else {"frame": self.frame, "seconds": round(self.seconds, 4)}
+        )
 
 
 Writer = Callable[[IO[str], Scheme, Iterable[Prediction]], None]
 
 
-def writer_for(path: Path) -> Writer:
-    """Returns the writer that a file's name asks for."""
-    writers = {".json": write_coco, ".csv": write_csv}
+def writer_for(path: Path, video: bool) -> Writer:
+    """Returns the writer that a file's name asks for. `video` says whether frames will come."""
+    writers: dict[str, Writer] = {".json": write_coco, ".csv": partial(write_csv, video=video)}
     if path.suffix.lower() not in writers:
         raise LmkjaxError(f"{path}: predictions are written as .json (COCO) or .csv")
     return writers[path.suffix.lower()]
@@ -39,18 +49,21 @@ def _rounded(values: np.ndarray) -> list[float]:
     return list(np.round(values.astype(float), 3).ravel().tolist())
 
 
-def write_csv(file: IO[str], scheme: Scheme, predictions: Iterable[Prediction]) -> None:
+def write_csv(
+    file: IO[str], scheme: Scheme, predictions: Iterable[Prediction], video: bool = False
+) -> None:
     """Writes a row a face: its image and box, and each point's x, y and confidence."""
     table = csv.writer(file)
     columns = [f"{name}_{part}" for name in scheme.points for part in ("x", "y", "confidence")]
-    table.writerow([*CSV_COLUMNS, *columns])
-    for image, _, faces in predictions:
-        # A spreadsheet would run `=1+1.jpg` as a formula. `./=1+1.jpg` is text, and the same file.
-        name = f"./{image}" if str(image).lstrip().startswith(tuple("=+-@")) else str(image)
-        for box, points, confidence in zip(
-            faces.boxes, faces.points, faces.confidence, strict=True
-        ):
-            table.writerow([name, *_rounded(box), *_rounded(np.column_stack([points, confidence]))])
+    table.writerow([*CSV_COLUMNS, *map(as_text, columns), *["frame", "seconds", "track"] * video])
+    for each in predictions:
+        name, faces = as_text(str(each.image), "./"), each.faces
+        for index, box in enumerate(faces.boxes):
+            points = np.column_stack([faces.points[index], faces.confidence[index]])
+            tracked = [] if faces.tracks is None else [*each.when.values(), faces.tracks[index]]
+            table.writerow(
+                [name, *_rounded(box), *_rounded(points), *(tracked or [""] * 3 * video)]
+            )
 
 
 def write_coco(file: IO[str], scheme: Scheme, predictions: Iterable[Prediction]) -> None:
@@ -64,12 +77,14 @@ def write_coco(file: IO[str], scheme: Scheme, predictions: Iterable[Prediction])
     file.write(f'{{"categories": [{json.dumps(category)}],\n"images": [')
     count = 0
     with tempfile.TemporaryFile("w+") as annotations:
-        for image_id, (image, (width, height), faces) in enumerate(predictions, 1):
-            entry = {"id": image_id, "file_name": str(image), "width": width, "height": height}
+        for image_id, each in enumerate(predictions, 1):
+            (width, height), faces = each.size, each.faces
+            entry = {"id": image_id, "file_name": str(each.image), "width": width, "height": height}
+            entry |= each.when
             file.write(("\n" if image_id == 1 else ",\n") + json.dumps(entry))
             for index, box in enumerate(faces.boxes):
                 count += 1
-                points, confidence = faces.points[index], faces.confidence[index]
+                points, confidence = faces.points[index].astype(float), faces.confidence[index]
                 annotation = {
                     "id": count,
                     "image_id": image_id,
@@ -78,9 +93,10 @@ def write_coco(file: IO[str], scheme: Scheme, predictions: Iterable[Prediction])
                     "bbox": _rounded(np.concatenate([box[:2], box[2:] - box[:2]])),
                     "area": round(float(np.prod(box[2:] - box[:2])), 3),
                     "num_keypoints": len(scheme),
-                    "keypoints": [v for point in points for v in (*_rounded(point), 2)],
+                    "keypoints": [v for point in points.round(3).tolist() for v in (*point, 2)],
                     "keypoint_scores": _rounded(confidence),
-                    "score": round(float(confidence.mean()), 3),
+                    "score": round(float(faces.scores[index]), 3),
+                    **({} if faces.tracks is None else {"track_id": int(faces.tracks[index])}),
                 }
                 annotations.write(("\n" if count == 1 else ",\n") + json.dumps(annotation))
         file.write('],\n"annotations": [')

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from lmkjax.config import Config, ModelConfig, NetworkConfig, load_config
+from lmkjax.config import Config, ModelConfig, NetworkConfig
 from lmkjax.core import naming
 from lmkjax.core.schemes import Scheme
 from lmkjax.data.crops import WHOLE, points_box
@@ -20,6 +20,7 @@ from lmkjax.data.store import Crop, crops_digest, cut_faces, mean_shape, refuse,
 from lmkjax.errors import LmkjaxError, listing
 from lmkjax.inference.forward import Variables
 from lmkjax.inference.model import Model
+from lmkjax.presets import load_config
 
 logger = logging.getLogger(__name__)
 

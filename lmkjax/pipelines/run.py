@@ -51,7 +51,7 @@ class Run:
         records = [read_record(folder) for folder in folders if (folder / RECIPE_FILE).exists()]
         if all(record.get("release") == version("lmkjax") for record in records):
             return {}
-        return dict(records[-1]["recipe"])
+        return {"finder": None, **records[-1]["recipe"]}
 
     @contextmanager
     def locked(self, twostep: bool = False) -> Iterator[None]:

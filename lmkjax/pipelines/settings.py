@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from lmkjax.config import Config, load_config
+from lmkjax.config import Config
 from lmkjax.data.labels import choose_scheme
 from lmkjax.inference.model import Model
 from lmkjax.pipelines.labelled import LabelFiles
+from lmkjax.presets import load_config
 
 logger = logging.getLogger(__name__)
 

@@ -2,15 +2,16 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from PIL import Image
-
+from lmkjax import devices
 from lmkjax.config import Config
 from lmkjax.data.folders import Paths
 from lmkjax.data.images import Decoded, stream_images
 from lmkjax.data.pseudo_labels import UNREADABLE, PseudoLabels, Row
+from lmkjax.data.streams import map_ahead
 from lmkjax.errors import LmkjaxError
 from lmkjax.inference.model import Model
 from lmkjax.inference.model_file import load
@@ -68,13 +69,18 @@ def sift_stage(
     # A line of the journal is a whole chunk, so a resumed sift forms the same batches.
     journal = folder / "scores.partial.jsonl"
     write_lines(journal, read_lines(journal))
-    done = sum(map(len, read_lines(journal)))
+    done = sum(len({row["image"] for row in chunk}) for chunk in read_lines(journal))
     logger.info("sift: scoring %d images", len(images) - done)
+    teacher = replace(teacher, precision=config.runtime.precision)
+    numbers = {image: number for number, image in enumerate(images)}
+
+    def score(chunk: list[Decoded]) -> tuple[int, list[Row]]:
+        return len(chunk), _score(teacher, chunk, numbers[chunk[0][0]], config)
+
     with progress_bar("sift", len(images), done) as advance:
-        for chunk in stream_images(images[done:]):
-            append_line(journal, _score(teacher, chunk, done, config))
-            done += len(chunk)
-            advance(len(chunk))
+        for count, rows in map_ahead(score, stream_images(images[done:]), devices.feeders()):
+            append_line(journal, rows)
+            advance(count)
     labels = PseudoLabels.write(
         path,
         teacher.scheme,
@@ -86,21 +92,29 @@ def sift_stage(
 
 
 def _score(teacher: Model, chunk: Sequence[Decoded], first: int, config: Config) -> list[Row]:
-    rows: list[Row] = [{"image": str(path.absolute())} for path, _ in chunk]
-    images: dict[int, Image.Image] = {}
-    for index, (_, image) in enumerate(chunk):
+    """Returns a row for each face of a chunk's images, and at least one for each image."""
+    rows: list[Row] = []
+    scored, faces = [], []
+    for number, (path, image) in enumerate(chunk, first):
+        name = {"image": str(path.absolute())}
         if isinstance(image, LmkjaxError):
             logger.warning("Skipped %s", image)
-            rows[index]["error"] = str(image)
-        else:
-            images[index] = image
-    if images:
-        seeds = [(config.seed, first + index) for index in images]
-        views = two_views(teacher, list(images.values()), seeds, config.augment.mirror)
-        for name, values in views._asdict().items():
+            rows.append(name | {"error": str(image)})
+            continue
+        boxes = list(teacher.finder.find([image])[0].boxes) if teacher.finder else []
+        for box in boxes or [None]:
+            rows.append(dict(name))
+            scored.append(rows[-1])
+            faces.append((image, box, (config.seed, number)))
+    if faces:
+        images, asked, seeds = zip(*faces, strict=True)
+        views = two_views(teacher, images, asked, seeds, config.augment.mirror)
+        if teacher.finder:
+            views.peak[[box is None for box in asked]] = 0
+        for key, values in views._asdict().items():
             rounded = values.astype(float).round(3 if values.ndim > 1 else 6).tolist()
-            for index, value in zip(images, rounded, strict=True):
-                rows[index][name] = value
+            for row, value in zip(scored, rounded, strict=True):
+                row[key] = value
     return rows
 
 

@@ -7,22 +7,22 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import jax
-import numpy as np
 
 from lmkjax.config import Config, ScheduleConfig
 from lmkjax.data.batches import Pool, batch_source
 from lmkjax.data.store import Crop
 from lmkjax.inference import model_file
+from lmkjax.inference.finder import Finder
 from lmkjax.inference.forward import network_for, random_variables
 from lmkjax.inference.model import Model
 from lmkjax.inference.scoring import held_out_figures
 from lmkjax.inference.transfer import with_scheme
 from lmkjax.pipelines.labelled import Labelled
 from lmkjax.pipelines.run import claim_stage
-from lmkjax.training.loop import Task, train
-from lmkjax.training.optimisers import averaging_rates, learning_rates
+from lmkjax.training.hourglass import train_hourglass
+from lmkjax.training.optimisers import learning_rates
 from lmkjax.training.reconstruction import ReconstructingStep
-from lmkjax.training.steps import Controls, HeatmapStep
+from lmkjax.training.steps import HeatmapStep
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ _HOURGLASS = {"network", "heatmap", "loss", "augment", "optimiser"}
 _UNUSED_SETTINGS = {
     "teacher": {"sift", "student", "twostep"},
     "student": {"teacher", "twostep"},
-    "twostep": {"teacher", "sift", "student", *_HOURGLASS},
+    "twostep": {"teacher", "sift", "student", "finder", *_HOURGLASS},
 }
 
 
@@ -73,8 +73,9 @@ def train_stage(
     stage: Stage,
     folder: Path,
     data: Labelled,
-    pools: Sequence[Pool],
+    pools: Sequence[Pool[Crop]],
     parent: Model | None,
+    finder: Finder | None,
     reconstructed: Sequence[Crop] = (),
 ) -> Model:
     """Trains a model and writes it into the stage's folder.
@@ -86,12 +87,12 @@ def train_stage(
         pools: Sets of faces, each with how many it adds to a batch. The truest come first.
         parent: The model that this one learns from. It passes on its terms, and its weights too
             where the networks are the same.
+        finder: The finder to store with the model.
         reconstructed: Images for a reconstruction step before each step, if there is to be one.
     """
     config, batch_size = data.config, data.config.optimiser.batch_size
     seed, schedule = (config.seed, stage.number), stage.schedule
     rates = learning_rates(schedule, sum(len(faces) for faces, _ in pools), batch_size)
-    averaging = averaging_rates(config.optimiser.averaging, len(rates))
     labels_last = stage.labels_last if data.training else 0.0
     mixed, labelled, unlabelled = (
         batch_source(each, seed)
@@ -104,29 +105,24 @@ def train_stage(
         variables = random_variables(network, jax.random.key(config.seed))
     model = data.untrained(variables, data.training or pools[0][0], parent)
 
-    def inputs(step: int) -> tuple[Any, Controls]:
+    def batches(step: int) -> Any:
         batch = (mixed if step < (1 - labels_last) * len(rates) else labelled)(step)
-        controls = Controls(np.array([*seed, step], np.int32), rates[step], averaging[step])
-        return (batch, unlabelled(step)) if reconstructed else batch, controls
-
-    def trained(state: Any) -> Model:
-        return replace(model, variables=jax.device_get(state.average))
+        return (batch, unlabelled(step)) if reconstructed else batch
 
     step: Any = HeatmapStep.of(config, data.scheme)
     if reconstructed:
         step = ReconstructingStep(step, config.teacher.reconstruction_rate / schedule.learning_rate)
-    task = Task(
+    trained = train_hourglass(
         stage.kind,
         step,
-        len(rates),
-        batch_size,
-        inputs,
-        lambda state: held_out_figures(trained(state), data.held_out),
+        variables,
+        batches=batches,
+        rates=rates,
+        seed=seed,
+        validate=lambda latest: held_out_figures(replace(model, variables=latest), data.held_out),
+        folder=folder,
+        config=config,
     )
-    logger.info("%s: %d steps of %d faces", folder.name, task.steps, batch_size)
-    model = trained(train(task, _initial_state(step, variables), folder, config.runtime))
+    model = replace(model, variables=trained, finder=finder)
     model_file.save(model, folder / model_file.FILE_NAME)
     return model
-
-
-_initial_state = jax.jit(lambda step, variables: step.initial_state(variables), static_argnums=0)

@@ -4,11 +4,12 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from lmkjax.config import Config, HourglassModel, load_config
+from lmkjax.config import Config, HourglassModel
 from lmkjax.errors import LmkjaxError
 from lmkjax.inference.model import Model
 from lmkjax.inference.model_file import load
 from lmkjax.inference.pretrained import imagenet_model, imagenet_weights
+from lmkjax.presets import load_config
 from lmkjax.storage import PathLike
 
 logger = logging.getLogger(__name__)

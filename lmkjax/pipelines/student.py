@@ -11,6 +11,7 @@ from lmkjax.errors import LmkjaxError
 from lmkjax.inference.model import Model
 from lmkjax.inference.model_file import load
 from lmkjax.pipelines.delivery import Result, deliver
+from lmkjax.pipelines.finding import further_finder
 from lmkjax.pipelines.labelled import LabelFiles, Labelled, prepare
 from lmkjax.pipelines.run import Run, read_record
 from lmkjax.pipelines.settings import ConfigSource, Overrides, later_config
@@ -79,7 +80,7 @@ def self_train(
         raise LmkjaxError(f"{run.student} is of a run with fewer rounds; give another --out")
     for number, folder in enumerate(folders, 1):
         if number > 1:
-            images = [Path(row["image"]) for row in sifted.rows()]
+            images = list(dict.fromkeys(Path(row["image"]) for row in sifted.rows()))
             sifted = sift_stage(run, student, images, config, number)
         keep = config.sift.keep * (number / rounds if config.student.ramp else 1)
         trust = config.sift.model_copy(update={"keep": keep})
@@ -111,4 +112,7 @@ def _student(
         logger.warning("No pseudo-label was kept, so the student learns from the labels alone.")
     size, share = data.config.optimiser.batch_size, data.config.student.labelled_share
     pools = mixture(data.training, pseudo, size, share)
-    return train_stage(Stage.student(data.config, number), folder, data, pools, teacher)
+    finder = teacher.finder
+    if finder and data.config.finder and pseudo and number == data.config.student.rounds:
+        finder = further_finder(finder, data, pseudo, folder, number)
+    return train_stage(Stage.student(data.config, number), folder, data, pools, teacher, finder)

@@ -70,7 +70,7 @@ def representatives(distances: np.ndarray, count: int) -> list[int]:
 
 def _guess(model: Model, path: Path) -> Prediction:
     image = read_image(path)
-    faces = model.predict(image)
+    faces = model.predict(image) or model.predict(image, "whole")
     if model.config.crop.boxes == "points":
         faces = replace(faces, boxes=points_box(faces.points))
     return Prediction(path, image.size, faces)

@@ -4,19 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lmkjax.config import load_config
 from lmkjax.data.batches import mixture
 from lmkjax.data.folders import Paths
 from lmkjax.data.store import crops_digest
 from lmkjax.errors import LmkjaxError
 from lmkjax.inference.model import Model
 from lmkjax.inference.model_file import FILE_NAME, save
+from lmkjax.pipelines.finding import first_finder
 from lmkjax.pipelines.labelled import LabelFiles, Labelled, prepare
 from lmkjax.pipelines.run import Run
 from lmkjax.pipelines.settings import ConfigSource, Overrides, fitting_preset, with_shorthands
 from lmkjax.pipelines.stage import Stage, claim_training, finished_model, train_stage
 from lmkjax.pipelines.start import Start
 from lmkjax.pipelines.unlabelled import images_digest, unlabelled_images, whole_crops
+from lmkjax.presets import load_config
 from lmkjax.storage import PathLike
 
 
@@ -112,10 +113,11 @@ class Teaching:
         if self.parent and not pools:
             # With nothing to learn from yet, the model to start from is the teacher. It keeps its
             # own points and crop rule, by which it searches images that are framed in a new way.
-            model = replace(self.parent, training=config.model_dump(mode="json"))
+            model = replace(self.parent, finder=None, training=config.model_dump(mode="json"))
             save(model, run.teacher / FILE_NAME)
             return model
         reconstructed = whole_crops(self.images, data) if self.reconstructs else ()
+        finder = first_finder(data, self.start, run.teacher)
         return train_stage(
-            Stage.teacher(config), run.teacher, data, pools, self.parent, reconstructed
+            Stage.teacher(config), run.teacher, data, pools, self.parent, finder, reconstructed
         )

@@ -9,7 +9,6 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from lmkjax.config import load_config
 from lmkjax.data.batches import Batch, batch_source
 from lmkjax.data.folders import Paths
 from lmkjax.data.store import Crop, crops_digest
@@ -22,6 +21,7 @@ from lmkjax.pipelines.run import Run
 from lmkjax.pipelines.settings import ConfigSource, Overrides, with_shorthands
 from lmkjax.pipelines.stage import claim_training, finished_model
 from lmkjax.pipelines.unlabelled import images_digest, unlabelled_images, whole_crops
+from lmkjax.presets import load_config
 from lmkjax.storage import PathLike
 from lmkjax.training.loop import Task, train
 from lmkjax.training.optimisers import learning_rates

@@ -1,10 +1,15 @@
 """Drawing points on images."""
 
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from lmkjax.core.schemes import Scheme
 from lmkjax.data import crops
+from lmkjax.inference.faces import Faces
 
 LINE = (255, 255, 255)
 SURE = np.array([40, 230, 120])
@@ -33,6 +38,21 @@ def draw_points(
         if np.isfinite(point).all():
             colour = (UNSURE + share * (SURE - UNSURE)).astype(int)
             pen.circle(point.tolist(), radius, tuple(colour.tolist()))
+
+
+def draw_faces(image: Image.Image, faces: Faces, scheme: Scheme) -> Image.Image:
+    """Draws all of an image's faces on it, each with its track's number, and returns it."""
+    for points, confidence in zip(faces.points, faces.confidence, strict=True):
+        draw_points(image, points, scheme, confidence)
+    if faces.tracks is not None:
+        pen, font = ImageDraw.Draw(image), _font(max(min(image.size) // 30, 10))
+        for track, box in zip(faces.tracks, faces.squares, strict=True):
+            corner = np.maximum(box[:2] - [0, 1.3 * font.size], 0).tolist()
+            pen.text(corner, str(track), LINE, font, stroke_width=1, stroke_fill="black")
+    return image
+
+
+_font: Callable[[int], Any] = cache(ImageFont.load_default)
 
 
 def portrait(

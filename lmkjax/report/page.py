@@ -117,7 +117,7 @@ def _suggested_gallery(findings: Findings) -> list[Picture]:
     scheme = findings.model.scheme
     return [
         (_address(portrait(read_image(path), faces.points[0], scheme)), path.name)
-        for path, _, faces in findings.suggested[: 2 * GALLERY]
+        for path, _, faces, *_ in findings.suggested[: 2 * GALLERY]
     ]
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
@@ -11,6 +11,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lmkjax import devices
 from lmkjax.config import RuntimeConfig
@@ -52,7 +53,27 @@ class Task:
 
     def stacked_inputs(self, steps: range) -> tuple[range, Any]:
         """Returns some steps, and their inputs with a leading axis of steps."""
-        return steps, jax.tree.map(lambda *each: np.stack(each), *map(self.inputs, steps))
+        return steps, jax.tree.map(_stacked, *map(self.inputs, steps))
+
+
+def _stacked(*arrays: ArrayLike) -> np.ndarray:
+    return np.stack(arrays) if len(arrays) > 1 else np.asarray(arrays[0])[None]
+
+
+def take_steps(task: Task, state: Any, steps: range) -> Iterator[tuple[range, Any, Any]]:
+    """Yields the steps of each call to the devices, the state after them, and their metrics.
+
+    The next call uses a state up. Inputs are made in the background meanwhile.
+    """
+    step_on_devices = _mapped(task.step, devices.device_count(task.batch_size))
+    calls = (steps[at : at + task.scan] for at in range(0, len(steps), task.scan))
+    before = None
+    for taken, inputs in map_ahead(task.stacked_inputs, calls, devices.feeders()):
+        state, metrics = step_on_devices(state, *inputs)
+        # Waiting for the call before keeps the devices busy and a progress bar honest.
+        jax.block_until_ready(before)
+        before = metrics
+        yield taken, state, metrics
 
 
 def train(task: Task, initial: Any, folder: Path, config: RuntimeConfig) -> Any:
@@ -70,17 +91,11 @@ def train(task: Task, initial: Any, folder: Path, config: RuntimeConfig) -> Any:
         logger.warning("A batch of %d divides among only %d devices.", task.batch_size, count)
     # The copy on the host parts any arrays that the state holds twice, as donation needs.
     state = devices.replicate(jax.tree.map(np.array, state), count)
-    step_on_devices = _mapped(task.step, count)
     recent: list[dict[str, Any]] = []
     began = time.perf_counter()
 
     with progress_bar(task.name, task.steps, start) as advance:
-        remaining = range(start, task.steps)
-        calls = (remaining[at : at + task.scan] for at in range(0, len(remaining), task.scan))
-        for steps, inputs in map_ahead(task.stacked_inputs, calls, ahead=2):
-            state, metrics = step_on_devices(state, *inputs)
-            # Waiting for the call before keeps the devices busy and the bar honest.
-            jax.block_until_ready(recent[-1:])
+        for steps, state, metrics in take_steps(task, state, range(start, task.steps)):  # noqa: B020
             recent.append(metrics)
             advance(len(steps))
             step = steps.stop

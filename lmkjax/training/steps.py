@@ -1,5 +1,6 @@
-"""The hourglass's training step: a pure function of one device's share of a batch."""
+"""The hourglass's training steps: pure functions of one device's share of a batch."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
@@ -17,14 +18,17 @@ from lmkjax.config import (
     Config,
     HourglassModel,
     LossConfig,
+    NetworkConfig,
     OptimiserConfig,
 )
-from lmkjax.core.augment import augment
+from lmkjax.core.augment import augment, augment_scene
+from lmkjax.core.centres import centre_loss
 from lmkjax.core.geometry import rescale
 from lmkjax.core.heatmaps import encode
 from lmkjax.core.losses import heatmap_loss
 from lmkjax.core.schemes import Scheme
 from lmkjax.data.batches import Batch
+from lmkjax.inference.finder import finder_network
 from lmkjax.inference.forward import Variables
 from lmkjax.models.hourglass import StackedHourglass
 from lmkjax.training.optimisers import descend, update_rule
@@ -53,43 +57,36 @@ def face_keys(seed: Iterable[ArrayLike], slots: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class HeatmapStep:
+class HourglassStep(ABC):
     """Augments, draws the targets and takes one step. Equal steps share their compilation."""
 
-    scheme: Scheme
-    model: HourglassModel
     augment: AugmentConfig
-    loss: LossConfig
     optimiser: OptimiserConfig
     precision: str
 
-    @classmethod
-    def of(cls, config: Config, scheme: Scheme) -> "HeatmapStep":
-        precision = config.runtime.precision
-        return cls(scheme, config.model, config.augment, config.loss, config.optimiser, precision)
-
     @property
+    @abstractmethod
     def network(self) -> StackedHourglass:
-        dtype = devices.compute_dtype(self.precision)
-        return StackedHourglass(self.model.network, len(self.scheme), dtype, devices.AXIS)
+        """The network, set for training."""
+
+    @abstractmethod
+    def example(self, key: Array, canvas: Array, points: Array) -> tuple[Array, Any]:
+        """Returns one canvas's augmented image, and its target."""
+
+    @abstractmethod
+    def loss(self, stacks: Array, target: Any) -> Array:
+        """Returns the loss of every stack's maps of one image."""
 
     def initial_state(self, variables: Variables) -> TrainState:
         """Returns the state from which training starts."""
         optimiser = update_rule(self.optimiser).init(variables["params"])
         return TrainState(variables, variables, optimiser)
 
-    def example(self, key: Array, canvas: Array, points: Array) -> tuple[Array, Array, Array]:
-        """Returns one face's augmented image, its target maps, and which of them are known."""
-        network = self.model.network
-        image, points = augment(key, canvas, points, self.scheme, network.input_size, self.augment)
-        cells = rescale(points, 1 / STRIDE)
-        return image, *encode(cells, self.scheme, network.map_size, self.model.heatmap)
-
     def __call__(
         self, state: TrainState, batch: Batch, controls: Controls
     ) -> tuple[TrainState, dict[str, Array]]:
         keys = face_keys(controls.seed, batch.slots)
-        images, targets, known = jax.vmap(self.example)(keys, batch.canvases, batch.points)
+        images, targets = jax.vmap(self.example)(keys, batch.canvases, batch.points)
 
         def objective(params: Any) -> tuple[Array, Any]:
             variables = {**state.variables, "params": params}
@@ -97,8 +94,7 @@ class HeatmapStep:
                 stacks, statistics = self.network.apply(
                     variables, images, train=True, mutable="batch_stats"
                 )
-            losses = jax.vmap(heatmap_loss, (1, 0, 0, None))(stacks, targets, known, self.loss)
-            return losses.mean(), statistics
+            return jax.vmap(self.loss, (1, 0))(stacks, targets).mean(), statistics
 
         params, optimiser, loss, statistics = descend(
             objective,
@@ -111,3 +107,49 @@ class HeatmapStep:
         variables = {**state.variables, **statistics, "params": params}
         average = optax.incremental_update(variables, state.average, controls.averaging_rate)
         return TrainState(variables, average, optimiser), {"loss": loss}
+
+
+@dataclass(frozen=True)
+class HeatmapStep(HourglassStep):
+    """The step of teacher and student: from a face to its points' heatmaps."""
+
+    scheme: Scheme
+    model: HourglassModel
+    wing: LossConfig
+
+    @classmethod
+    def of(cls, config: Config, scheme: Scheme) -> "HeatmapStep":
+        precision = config.runtime.precision
+        return cls(config.augment, config.optimiser, precision, scheme, config.model, config.loss)
+
+    @property
+    def network(self) -> StackedHourglass:
+        dtype = devices.compute_dtype(self.precision)
+        return StackedHourglass(self.model.network, len(self.scheme), dtype, devices.AXIS)
+
+    def example(self, key: Array, canvas: Array, points: Array) -> tuple[Array, Any]:
+        network = self.model.network
+        image, points = augment(key, canvas, points, self.scheme, network.input_size, self.augment)
+        cells = rescale(points, 1 / STRIDE)
+        return image, encode(cells, self.scheme, network.map_size, self.model.heatmap)
+
+    def loss(self, stacks: Array, target: Any) -> Array:
+        maps, known = target
+        return heatmap_loss(stacks, maps, known, self.wing)
+
+
+@dataclass(frozen=True)
+class FinderStep(HourglassStep):
+    """The finder's step: from a tile of a photo to its faces' centres and sides."""
+
+    shape: NetworkConfig
+
+    @property
+    def network(self) -> StackedHourglass:
+        return finder_network(self.shape, devices.compute_dtype(self.precision), devices.AXIS)
+
+    def example(self, key: Array, canvas: Array, points: Array) -> tuple[Array, Any]:
+        return augment_scene(key, canvas, points, self.augment)
+
+    def loss(self, stacks: Array, target: Any) -> Array:
+        return jax.vmap(centre_loss, (0, None))(stacks, target).sum()

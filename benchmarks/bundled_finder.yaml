@@ -1,0 +1,15 @@
+finder:
+  network:
+    input_size: 320
+    widths: [32, 64, 96, 96, 96]
+    layers: light
+  batch_size: 32
+  steps: 12000
+  learning_rate: 0.008
+  augment:
+    scale: 1.0
+    shift: 0.25
+
+runtime:
+  log_every: 250
+  checkpoint_every: 2000
