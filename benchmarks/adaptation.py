@@ -26,7 +26,8 @@ from machine import describe, timed
 import lmkjax
 from lmkjax.data.crops import WHOLE, to_crop, whole_box, window_round
 from lmkjax.data.images import read_image
-from lmkjax.data.labels import choose_scheme, with_points
+from lmkjax.data.labels import with_points
+from lmkjax.data.sides import choose_scheme
 from lmkjax.inference.scoring import Precision, face_errors, summarise
 
 SHORT = ("teacher.steps=400", "student.steps=200", "augment.tumble=0")

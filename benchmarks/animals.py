@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image
 
 from lmkjax import load_config
-from lmkjax.data.labels import choose_scheme, read_labels
+from lmkjax.data.labels import read_labels
 from lmkjax.data.records import Face
+from lmkjax.data.sides import choose_scheme
 from lmkjax.data.store import canvas_border
 from lmkjax.pipelines.labelled import LabelFiles, prepare
 

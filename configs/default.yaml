@@ -3,6 +3,7 @@ seed: 0
 terms: ""
 points: null
 suggestions: 20
+max_input_size: 320
 
 network:
   input_size: 128

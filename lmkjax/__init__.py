@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from lmkjax.inference.model import Model
     from lmkjax.inference.model_file import load, save
     from lmkjax.inference.tracking import Tracker
+    from lmkjax.pipelines.check import check
+    from lmkjax.pipelines.convert import convert
     from lmkjax.pipelines.demo import demo
     from lmkjax.pipelines.evaluate import evaluate
     from lmkjax.pipelines.export import export
@@ -30,6 +32,8 @@ _MODULES = {
     "LmkjaxError": "errors",
     "Model": "inference.model",
     "Tracker": "inference.tracking",
+    "check": "pipelines.check",
+    "convert": "pipelines.convert",
     "demo": "pipelines.demo",
     "evaluate": "pipelines.evaluate",
     "export": "pipelines.export",
@@ -50,6 +54,8 @@ __all__ = [
     "LmkjaxError",
     "Model",
     "Tracker",
+    "check",
+    "convert",
     "demo",
     "evaluate",
     "export",

@@ -41,10 +41,18 @@ class NetworkConfig(Settings):
 
     @model_validator(mode="after")
     def _halves_evenly(self) -> Self:
-        unit = STRIDE * 2 ** (len(self.widths) - 1)
-        if self.input_size % unit:
+        if self.input_size % (unit := self.unit):
             raise ValueError(f"with {len(self.widths)} widths, input_size must divide by {unit}")
         return self
+
+    def takes_weights_of(self, other: Settings) -> bool:
+        """Returns whether another network is the same but for its input size."""
+        return other.model_copy(update={"input_size": self.input_size}) == self
+
+    @property
+    def unit(self) -> int:
+        """Input pixels per cell of the coarsest maps."""
+        return int(STRIDE * 2 ** (len(self.widths) - 1))
 
     @property
     def map_size(self) -> int:
@@ -275,6 +283,8 @@ class Config(Settings):
     """The names of the points to learn. Without them, all that the labels have."""
     suggestions: Annotated[Natural, Field(le=500)]
     """How many unlabelled images to suggest for labelling."""
+    max_input_size: Annotated[Count, Field(le=1024)] | None = None
+    """How far `network.input_size` may grow for whole images. Setting that turns this off."""
     network: NetworkConfig
     crop: CropConfig
     heatmap: HeatmapConfig
@@ -284,7 +294,7 @@ class Config(Settings):
     teacher: TeacherConfig
     sift: SiftConfig
     student: StudentConfig
-    finder: FinderConfig | None
+    finder: FinderConfig | None = None
     twostep: TwoStepConfig
     validation: ValidationConfig
     runtime: RuntimeConfig

@@ -13,6 +13,8 @@ from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jax.typing import DTypeLike
 
+from lmkjax.errors import LmkjaxError
+
 AXIS = "devices"
 """The name under which steps reach the other devices, as in `lax.pmean(x, AXIS)`."""
 
@@ -50,7 +52,12 @@ def feeders() -> int:
 
 
 def device_count(batch_size: int) -> int:
-    """Returns the most local devices that share a batch evenly."""
+    """Returns the most local devices that share a process's part of a batch evenly."""
+    if jax.process_count() > 1 and batch_size % jax.device_count():
+        raise LmkjaxError(
+            f"a batch of {batch_size} does not divide among the {jax.device_count()} devices of "
+            "all processes; set its batch_size to a multiple of that"
+        )
     return max(n for n in range(1, jax.local_device_count() + 1) if batch_size % n == 0)
 
 
@@ -86,12 +93,12 @@ def map_steps(step: Callable[..., Any], count: int) -> Callable[..., Any]:
 
 
 def map_items(function: Callable[..., Any], cpu_batch: int) -> Callable[..., Any]:
-    """Maps `function(shared, batch)` over one or more items, on all devices, to NumPy arrays.
+    """Maps `function(shared, batch)` over one or more items, on local devices, to NumPy arrays.
 
     Items are trees of arrays. A device gets a full batch of them or a single one, so that no count
     of items compiles anew. An accelerator's batch is `ACCELERATOR_BATCH` times a CPU's.
     """
-    mapped = jax.pmap(function, AXIS, in_axes=(None, 0))
+    mapped = jax.pmap(function, AXIS, in_axes=(None, 0), devices=jax.local_devices())
     count, cpu = jax.local_device_count(), jax.default_backend() == "cpu"
     full = count * cpu_batch * (1 if cpu else ACCELERATOR_BATCH)
     # A CPU pays for every item that pads a batch, and an accelerator for every call.

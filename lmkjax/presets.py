@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
 from lmkjax.config import Config, describe
 from lmkjax.errors import LmkjaxError
+from lmkjax.storage import read_yaml
 
 
 def presets() -> dict[str, Path]:
@@ -37,7 +37,7 @@ def load_config(
     for key, value in (overrides or {}).items():
         for part in reversed(key.split(".")):
             value = {part: value}
-        values = _merged(values, value)
+        values = _layered(values, value)
     try:
         return Config.model_validate(values)
     except ValidationError as error:
@@ -51,18 +51,20 @@ def _read(source: str | Path, defaults: Mapping[str, Any]) -> dict[str, Any]:
     path = named.get(str(source), Path(source))
     if not path.is_file():
         raise LmkjaxError(f"config {source}: neither a file nor a preset ({choices})")
-    try:
-        values = yaml.safe_load(path.read_bytes()) or {}
-    except yaml.YAMLError as error:
-        raise LmkjaxError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(values, dict):
-        raise LmkjaxError(f"{path}: expected `key: value` settings")
+    values = read_yaml(path)
     base = values.pop("base", None) or "default"
     if path == named["default"]:
         return {key: defaults.get(key, value) for key, value in values.items()}
     if str(base) not in named:
         raise LmkjaxError(f"{path}: base {base!r} is not a preset ({choices})")
-    return _merged(_read(base, defaults), values)
+    return _layered(_read(base, defaults), values)
+
+
+def _layered(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Returns a config's values with changes. An input size that is given is not grown."""
+    network = changes.get("network")
+    fixed = isinstance(network, dict) and "input_size" in network
+    return dict(_merged(base | {"max_input_size": None} if fixed else base, changes))
 
 
 def _merged(base: Any, changes: Any) -> Any:

@@ -8,12 +8,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import yaml
+
 from lmkjax.errors import LmkjaxError
 
 PathLike = str | os.PathLike[str]
 
 FORMAT_VERSIONS = {"model": 2, "pseudo-labels": 2, "checkpoint": 1, "run": 1}
 """The version in which each kind of file is written. Every earlier one must still open."""
+MAX_TEXT_MB, MAX_YAML_MB = 500, 1
+MAX_DEPTH = 100
+"""The nesting that is sure to be read. JSON and YAML are refused where Python's stack ends."""
 
 
 def format_tag(kind: str) -> dict[str, Any]:
@@ -51,14 +56,27 @@ def atomic_write(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
         draft.unlink(missing_ok=True)
 
 
+def check_size(path: Path, limit: int = MAX_TEXT_MB) -> None:
+    """Refuses a file of more megabytes than the limit, or one that is not there."""
+    try:
+        size = path.stat().st_size
+    except OSError as error:
+        raise LmkjaxError(f"{path}: {error.strerror}") from None
+    if size > limit * 10**6:
+        raise LmkjaxError(f"{path}: larger than the limit of {limit} MB for its kind; split it")
+
+
 @contextmanager
 def open_text(path: Path) -> Iterator[IO[str]]:
     """Opens a UTF-8 file to read, with or without a byte-order mark."""
+    check_size(path)
     try:
         with path.open(encoding="utf-8-sig") as file:
             yield file
     except UnicodeDecodeError:
         raise LmkjaxError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except RecursionError:
+        raise LmkjaxError(f"{path}: nested deeper than the limit of {MAX_DEPTH} levels") from None
     except OSError as error:
         raise LmkjaxError(f"{path}: {error.strerror}") from None
 
@@ -72,9 +90,23 @@ def read_text(path: Path) -> str:
 def read_json(path: Path) -> Any:
     """Reads a JSON file."""
     try:
-        return json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
+        with open_text(path) as file:
+            return json.load(file)
+    except ValueError as error:
         raise LmkjaxError(f"{path}: not valid JSON: {error}") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Reads a YAML file of keys and values."""
+    check_size(path, MAX_YAML_MB)
+    try:
+        with open_text(path) as file:
+            values = yaml.safe_load(file) or {}
+    except (yaml.YAMLError, ValueError) as error:
+        raise LmkjaxError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(values, dict):
+        raise LmkjaxError(f"{path}: expected `key: value` settings")
+    return values
 
 
 def write_json(path: Path, value: object) -> None:

@@ -10,9 +10,9 @@ from PIL import Image
 
 import lmkjax
 from lmkjax import LmkjaxError
+from lmkjax.data.formats.pts import write_points
 from lmkjax.data.labels import read_labels
 from lmkjax.data.pseudo_labels import PseudoLabels
-from lmkjax.data.pts import write_points
 from lmkjax.pipelines import sift
 from lmkjax.pipelines.delivery import choose
 from lmkjax.pipelines.run import Run

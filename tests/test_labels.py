@@ -10,9 +10,10 @@ from hypothesis.extra.numpy import arrays
 from lmkjax import LmkjaxError
 from lmkjax.core.schemes import IBUG_68, WFLW_98, numbered
 from lmkjax.data.crops import points_box
-from lmkjax.data.labels import choose_scheme, read_labels
-from lmkjax.data.pts import read_points, write_points
+from lmkjax.data.formats.pts import read_points, write_points
+from lmkjax.data.labels import read_labels
 from lmkjax.data.records import Face
+from lmkjax.data.sides import choose_scheme
 
 SAMPLES = Path(__file__).parents[2] / "shared" / "data" / "formats.tar.gz"
 

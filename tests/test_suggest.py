@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lmkjax
-from lmkjax.data.labels import choose_scheme, read_labels
+from lmkjax.data.labels import read_labels
 from lmkjax.data.pseudo_labels import PseudoLabels
+from lmkjax.data.sides import choose_scheme
 from lmkjax.pipelines.run import Run
 from lmkjax.pipelines.suggest import representatives
 

@@ -15,7 +15,7 @@ from lmkjax.core.losses import reconstruction_loss
 from lmkjax.core.schemes import numbered
 from lmkjax.data.batches import Batch
 from lmkjax.data.drawn import draw_face
-from lmkjax.data.pts import write_points
+from lmkjax.data.formats.pts import write_points
 from lmkjax.models.twostep import TwoStepNetwork
 from lmkjax.storage import read_lines
 from lmkjax.training.checkpoints import Checkpoints

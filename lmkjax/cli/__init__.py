@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lmkjax.cli.arguments import parser
 from lmkjax.cli.commands import COMMANDS
-from lmkjax.cli.process import keep_freed_memory, log_to_stderr
+from lmkjax.cli.process import cache_compilations, keep_freed_memory, log_to_stderr
 from lmkjax.errors import LmkjaxError
 
 
@@ -13,9 +13,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and returns the exit status."""
     arguments = vars(parser().parse_args(argv))
     command = COMMANDS[arguments.pop("command")]
+    cluster = [arguments.pop(key, None) for key in ("coordinator", "processes", "process_id")]
     keep_freed_memory()
+    cache_compilations()
     try:
         with log_to_stderr():
+            if arguments.pop("distributed", False) or cluster != [None] * 3:
+                from lmkjax import hosts
+
+                hosts.join(*cluster)
             command(**arguments)
     except (LmkjaxError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)

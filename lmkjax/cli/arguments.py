@@ -29,9 +29,9 @@ def _paths(summary: str) -> dict[str, Any]:
 
 
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "--labels": _paths("labelled faces: .pts, .cat, COCO keypoints, Kaggle's CSV or WFLW lists"),
+    "--labels": _paths("labels: COCO, DeepLabCut, CVAT, YOLO pose, labelme, dlib, .pts and more"),
     "--source": _paths("labelled faces of another kind, such as humans for a model of cats"),
-    "--unlabelled --unlabeled": _paths("images, folders, zip files or videos"),
+    "--unlabelled --unlabeled": _paths("images, folders, zip files, videos or tfds:NAME"),
     "--val": _paths("labels to validate on (default: a share of --labels)"),
     "--out": {"metavar": "RUN", "help": "the run's folder; given again, the run carries on"},
     "--from": {
@@ -66,6 +66,13 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "the weights to start from (default: imagenet, or faces without --labels)",
     },
     "--seed": {"type": int, "metavar": "N", "help": "the seed of all random choices"},
+    "--distributed": {
+        "action": "store_true",
+        "help": "work as one with the other processes of a SLURM or MPI job, or a TPU pod",
+    },
+    "--coordinator": {"metavar": "HOST:PORT", "help": "or: the address of the first process"},
+    "--processes": {"type": int, "metavar": "N", "help": "with --coordinator, their count"},
+    "--process-id": {"type": int, "metavar": "I", "help": "and this one's number, from 0"},
     "--json": {"action": "store_true", "dest": "as_json", "help": "print JSON, not a table"},
 }
 
@@ -89,7 +96,9 @@ def parser() -> argparse.ArgumentParser:
                 sub.add_argument(*flags, required=flags[0] in required.split(), **settings)
         return sub
 
-    training = "--labels --source --unlabelled --val --config --set --points --boxes --seed"
+    hosts = "--distributed --coordinator --processes --process-id"
+    data = "--labels --source --unlabelled --val"
+    training = f"{data} --config --set --points --boxes --seed {hosts}"
     command("demo", "run the whole method on faces that it draws", "", "--out --set")
     command(
         "fit",
@@ -102,13 +111,13 @@ def parser() -> argparse.ArgumentParser:
         "sift",
         "label and score unlabelled images, or judge their stored scores again",
         "--out",
-        "--unlabelled --model --config --set",
+        f"--unlabelled --model --config --set {hosts}",
     )
     command(
         "train-student",
         "train on the labels and the kept pseudo-labels, and deliver",
         "--out",
-        "--from --labels --val --config --set",
+        f"--from --labels --val --config --set {hosts}",
     )
     command(
         "train-twostep",
@@ -140,4 +149,16 @@ def parser() -> argparse.ArgumentParser:
     )
     export = command("export", "write a model as ONNX (default: the bundled one)", "", "--model")
     export.add_argument("--out", required=True, metavar="FILE", help="an .onnx file")
+    check = command("check", "count, check and draw labels or unlabelled images", "", "")
+    check.add_argument("paths", nargs="+", metavar="PATH", help="labels, images, zips or videos")
+    check.add_argument(
+        "--out", metavar="FILE", help="the contact sheet (default: lmkjax-check.jpg)"
+    )
+    convert = command("convert", "write labels in another format", "", "")
+    convert.add_argument("labels", nargs="+", metavar="IN", help="labels of any format")
+    convert.add_argument(
+        "out",
+        metavar="OUT",
+        help=".json (COCO), .xml (dlib), .csv (DeepLabCut), or a folder (.pts)",
+    )
     return top

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import lmkjax
-from lmkjax.errors import LmkjaxError
+from lmkjax.errors import LmkjaxError, listing
 
 if TYPE_CHECKING:
     from lmkjax.inference.scoring import Score
@@ -101,6 +101,32 @@ def _predict(**arguments: Any) -> None:
         raise LmkjaxError(f"skipped all or part of {len(tally.skipped)} inputs, named above")
 
 
+def _check(**arguments: Any) -> None:
+    from lmkjax.data.audit import describe_scheme
+
+    results, sheet = lmkjax.check(**arguments)
+    for each in results:
+        counts = {"labelled faces": each.faces, "images": each.images, "frames": each.frames}
+        usable = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
+        print(f"{each.path}: {usable or 'nothing that can be used'}")
+        if each.scheme:
+            print(f"Scheme: {describe_scheme(each.scheme)}")
+            gaps = ", ".join(f"{name} in {count}" for name, count in each.missing.items())
+            print(f"Missing points: {gaps or 'none'}")
+        odd = {"Far from the mean shape": each.odd} if each.scheme else {}
+        for title, lines in {"Faults": each.faults, "Duplicates": each.duplicates, **odd}.items():
+            print(listing(f"{title}: {len(lines) or 'none'}", lines))
+        print()
+    if sheet:
+        print(f"Contact sheet: {sheet}")
+    if faults := [fault for each in results for fault in each.faults]:
+        raise LmkjaxError(f"{len(faults)} faults, the first of them: {faults[0]}")
+
+
+def _convert(**arguments: Any) -> None:
+    print(f"Wrote {lmkjax.convert(**arguments)} faces to {arguments['out']}")
+
+
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": _demo,
     "fit": lambda **arguments: _print_result(lmkjax.fit(**arguments)),
@@ -110,5 +136,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "train-twostep": lambda **arguments: _print_result(lmkjax.train_twostep(**arguments)),
     "evaluate": _evaluate,
     "predict": _predict,
+    "check": _check,
+    "convert": _convert,
     "export": lambda **arguments: print(f"Wrote {lmkjax.export(**arguments)}"),
 }

@@ -2,11 +2,15 @@
 
 import ctypes
 import logging
+import os
 import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import platformdirs
+
+CACHE_BYTES = 10**9
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
@@ -16,6 +20,17 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**30)):
             mallopt(option, value)
+
+
+def cache_compilations() -> None:
+    """Has JAX, once it starts, keep what it compiles in the user's cache folder."""
+    settings = {
+        "JAX_COMPILATION_CACHE_DIR": platformdirs.user_cache_dir("lmkjax"),
+        "JAX_COMPILATION_CACHE_MAX_SIZE": str(CACHE_BYTES),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        os.environ.update(settings | dict(os.environ))
 
 
 class _Stderr(logging.Handler):

@@ -1,10 +1,10 @@
-"""Fitting one shape to another, and denoising shapes by how they vary together. In NumPy.
+"""Fitting shapes to each other, telling odd ones, and denoising them. In NumPy.
 
 Inside, a point is the complex number `x + iy`, which makes a similarity one product and one sum.
 """
 
 import numpy as np
-from jaxtyping import Complex, Float
+from jaxtyping import Complex, Float, Int
 
 NOISE_GROWTH = 4.0
 """A point's noise goes as its peak to minus this power."""
@@ -25,6 +25,51 @@ def fit_similarity(
     centred = shape - mean(shape)
     factor = mean(found * centred.conj()) / (mean(abs(centred) ** 2) + 1e-12)
     return factor, mean(found) - factor * mean(shape)
+
+
+def misfits(points: Float[np.ndarray, "faces points 2"]) -> Float[np.ndarray, "faces points"]:
+    """Returns how far each point is from the median shape, fitted to its face by a similarity.
+
+    The unit is that shape's RMS radius. It is NaN for missing points, and faces of under three.
+    """
+    found: np.ndarray = points @ [1, 1j]
+    known = np.isfinite(found)
+    found, result = np.nan_to_num(found), np.full(known.shape, np.nan)
+    fullest = known.sum(axis=1).argmax()
+    shape, used = found[fullest], known & known[fullest]
+    for _ in range(4):
+        sound = used.sum(axis=1) >= 3
+        if not sound.any():
+            return result
+        factor, offset = fit_similarity(shape, found[sound], used[sound].astype(float))
+        aligned: np.ndarray = (found[sound] - offset) / np.where(factor == 0, 1, factor)
+        x, y = (
+            np.ma.median(np.ma.array(part, mask=~known[sound]), axis=0)
+            for part in (aligned.real, aligned.imag)
+        )
+        median = x + 1j * y
+        shape, used = median.filled(0), known & ~np.ma.getmaskarray(median)
+    result[sound] = abs(aligned - shape) / (median.std() + 1e-12)
+    return np.where(known, result, np.nan)
+
+
+def asymmetry(
+    points: Float[np.ndarray, "faces points 2"], partners: Int[np.ndarray, " points"]
+) -> Float[np.ndarray, " points"]:
+    """Returns how unlike its partner each point lies among the others, from 0 up.
+
+    A symmetric subject, seen from many sides, has the same mean distance between two points as
+    between their partners. This is the mean gap between the two, over the mean distance.
+    """
+    found: np.ndarray = points @ [1, 1j]
+    total, count = np.zeros((2, len(partners), len(partners)))
+    for face in found:
+        distances: np.ndarray = abs(face[:, None] - face[None])
+        both = np.isfinite(distances + distances[partners][:, partners])
+        total += np.where(both, distances, 0) / (np.nanmax(distances) or 1)
+        count += both
+    gaps: np.ndarray = abs(total - total[partners][:, partners]).sum(axis=1)
+    return gaps / (count.sum(axis=1) * total.sum() / max(count.sum(), 1) + 1e-12)
 
 
 def denoise(

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from lmkjax import hosts
 from lmkjax.data.store import Crop
 from lmkjax.data.tiles import Scene
 
@@ -46,7 +47,7 @@ def mixture(
 
 
 def batch_source(pools: Sequence[Pool[Example]], seed: Sequence[int]) -> Callable[[int], Batch]:
-    """Returns the function from a step to its batch.
+    """Returns the function from a step to this process's part of its batch.
 
     Args:
         pools: Sets of faces, each with how many it adds to a batch. Each set is cycled through
@@ -64,10 +65,11 @@ def batch_source(pools: Sequence[Pool[Example]], seed: Sequence[int]) -> Callabl
             for position in range(step * count, (step + 1) * count):
                 epoch, place = divmod(position, len(faces))
                 chosen.append(faces[order(pool, epoch)[place]])
+        slots = hosts.share(len(chosen))
         return Batch(
-            canvases=np.stack([crop.canvas for crop in chosen]),
-            points=np.stack([crop.points for crop in chosen]),
-            slots=np.arange(len(chosen), dtype=np.int32),
+            canvases=np.stack([chosen[slot].canvas for slot in slots]),
+            points=np.stack([chosen[slot].points for slot in slots]),
+            slots=np.array(slots, np.int32),
         )
 
     return batch

@@ -1,4 +1,4 @@
-"""Files of boxes for `predict`: CSV, COCO JSON, or labels, which give boxes round their points."""
+"""Files of boxes for `predict`: CSV, COCO JSON, dlib XML, or the boxes round labels' points."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -6,13 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from lmkjax.data.crops import points_box
+from lmkjax.data.formats import coco, dlib
+from lmkjax.data.formats.choice import format_of
 from lmkjax.data.labels import read_labels
 from lmkjax.data.records import parse_numbers
 from lmkjax.data.tables import read_table
 from lmkjax.errors import LmkjaxError
-from lmkjax.storage import read_json
 
 CSV_COLUMNS = ("image", "x0", "y0", "x1", "y1")
+
+_WITHOUT_BOXES = ("DeepLabCut", "CVAT", "labelme")
 
 Entry = tuple[str, Sequence[float]]
 
@@ -41,7 +44,10 @@ def read_boxes(path: Path, images: Sequence[Path]) -> dict[Path, np.ndarray]:
             raise LmkjaxError(f"{path}: {name} fits {fits[0]} and {fits[1]}; give more of its path")
         return fits[0] if fits else None
 
-    reader = {".csv": _read_csv, ".json": _read_coco}.get(path.suffix.lower(), _read_labels)
+    readers = {".csv": _read_csv, ".json": coco.read_boxes, ".xml": _read_dlib}
+    reader = readers.get(path.suffix.lower(), _read_labels)
+    if path.is_file() and (kind := format_of(path)) and kind.name in _WITHOUT_BOXES:
+        reader = _read_labels
     boxes: dict[Path, list[Sequence[float]]] = {image: [] for image in images}
     for name, box in reader(path):
         if found := named(name):
@@ -64,17 +70,8 @@ def _read_csv(path: Path) -> Iterator[Entry]:
         yield name, parse_numbers(box, origin)
 
 
-def _read_coco(path: Path) -> Iterator[Entry]:
-    coco = read_json(path)
-    try:
-        names = {image["id"]: str(image["file_name"]) for image in coco["images"]}
-        for annotation in coco["annotations"]:
-            x, y, width, height = map(float, annotation["bbox"])
-            yield names[annotation["image_id"]], (x, y, x + width, y + height)
-    except (KeyError, TypeError, ValueError) as error:
-        raise LmkjaxError(
-            f"{path}: expected COCO `images` and `annotations` with a `bbox` each ({error!r:.80})"
-        ) from None
+def _read_dlib(path: Path) -> Iterator[Entry]:
+    return ((str(image.resolve()), box) for image, box in dlib.read_boxes(path))
 
 
 def _read_labels(path: Path) -> Iterator[Entry]:

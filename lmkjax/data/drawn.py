@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from lmkjax.data.pts import write_points
+from lmkjax.data.formats.pts import write_points
 
 OVERSAMPLING = 2
 

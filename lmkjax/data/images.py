@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from lmkjax.data import containers
 from lmkjax.data.folders import Paths, as_paths, walk
 from lmkjax.data.streams import chunked, map_ahead
 from lmkjax.data.video import is_video
@@ -32,16 +34,20 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
 
 
-def find_images(paths: Paths) -> list[Path]:
-    """Returns the named files and the images under the named folders, once each.
+def find_images(paths: Paths, without: Path | None = None) -> list[Path]:
+    """Returns the named files and the images in the named folders, zips and data sets, once each.
 
-    A folder without images gives its videos.
+    A folder without images gives its videos. The subfolder `without` is passed over.
     """
     found: dict[Path, Path] = {}
     for path in as_paths(paths):
-        if path.is_dir():
-            files = list(walk(path))
-            images, videos = (list(filter(kind, files)) for kind in (is_image, is_video))
+        packed = containers.is_container(path)
+        if packed or path.is_dir():
+            files = containers.members(path) if packed else list(walk(path, without))
+            images, videos = (
+                list(filter(is_image, files)),
+                [] if packed else [*filter(is_video, files)],
+            )
             if images and videos:
                 logger.info("%s: left out its %d videos; name them to use them.", path, len(videos))
             if not (images := images or videos):
@@ -61,14 +67,28 @@ def read_image(source: ImageSource) -> Image.Image:
         return _as_rgb(ImageOps.exif_transpose(source))
     if hasattr(source, "__array__"):
         return _from_array(np.asarray(source))
+    with _opened(source) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        return _as_rgb(image)
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """Returns a file's upright width and height, from its header."""
+    with _opened(path) as image:
+        # Pillow turns the size of a TIFF by itself.
+        turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
+        return (image.height, image.width) if turned else image.size
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[Image.Image]:
     try:
-        with Image.open(source, formats=FORMATS) as image:
-            ImageOps.exif_transpose(image, in_place=True)
-            return _as_rgb(image)
+        with Image.open(containers.readable(Path(path)), formats=FORMATS) as image:
+            yield image
     except UnidentifiedImageError:
-        raise LmkjaxError(f"{source}: empty, or not an image ({', '.join(FORMATS)})") from None
+        raise LmkjaxError(f"{path}: empty, or not an image ({', '.join(FORMATS)})") from None
     except Exception as error:  # Pillow's decoders meet damaged files with errors of every kind.
-        raise LmkjaxError(f"{source}: {getattr(error, 'strerror', None) or error}") from None
+        raise LmkjaxError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def stream_images(

@@ -1,61 +1,36 @@
-"""Reading labels: the reader for each path, and the scheme that the points follow."""
+"""Reading labels into one scheme, and carrying them to another."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
 
 from lmkjax.core import naming
-from lmkjax.core.schemes import CAT_9, IBUG_68, WFLW_98, Scheme, numbered
-from lmkjax.data import cat, coco, kaggle, pts, sidecars, wflw
-from lmkjax.data.folders import Paths, as_paths, walk
-from lmkjax.data.records import Face
+from lmkjax.core.schemes import Scheme
+from lmkjax.data.folders import Paths, as_paths
+from lmkjax.data.formats.choice import LABELME, format_of, read_path
+from lmkjax.data.records import Face, check_count
+from lmkjax.data.sides import choose_scheme
 from lmkjax.errors import LmkjaxError, listing
 
 logger = logging.getLogger(__name__)
-
-MIN_SYMMETRY = 0.85
-
-_SIDECARS = {".pts": (pts.read_points, None), ".cat": (cat.read_points, CAT_9)}
-"""Formats of one face a file: how to read one, and its scheme if that is fixed."""
-_LISTS = {
-    ".txt": (wflw.read_faces, wflw.is_list),
-    ".json": (coco.read_faces, coco.is_keypoints),
-    ".csv": (kaggle.read_faces, kaggle.is_table),
-}
-"""Formats of many faces a file: how to read one, and how to tell one among a folder's files."""
 
 
 def read_labels(paths: Paths) -> list[Face]:
     """Returns the faces of label files and folders, each face once, all in one scheme."""
     unique: dict[tuple[Path, bytes], Face] = {}
-    for path in as_paths(paths):
-        for face in _read(path):
-            if np.isnan(face.points).all():
-                logger.warning("%s: left out, as all its points are missing", face.origin)
-            else:
-                unique.setdefault((face.image.resolve(), face.points.tobytes()), face)
+    for face in _read(as_paths(paths)):
+        check_count(len(face.points), face.origin)
+        if np.isnan(face.points).all():
+            logger.warning("%s: left out, as all its points are missing", face.origin)
+        else:
+            unique.setdefault((face.image.resolve(), face.points.tobytes()), face)
     if not unique:
         raise LmkjaxError(f"no labelled faces in {', '.join(map(str, as_paths(paths))) or 'input'}")
     return _in_one_scheme(list(unique.values()))
-
-
-def choose_scheme(faces: Sequence[Face]) -> Scheme:
-    """Returns the scheme that the faces' file names, or a published one, or one of numbered points.
-
-    The count alone is not trusted: 68 points in another order would be mirrored wrongly.
-    """
-    if faces[0].scheme:
-        return faces[0].scheme
-    count = len(faces[0].points)
-    for scheme in (IBUG_68, WFLW_98):
-        if len(scheme) == count:
-            if _symmetry(faces, scheme) > MIN_SYMMETRY:
-                return scheme
-            logger.warning("The %d points are not in the order of %s.", count, scheme.name)
-    return numbered(count)
 
 
 def in_scheme(faces: Sequence[Face], scheme: Scheme, owner: str, *, whole: bool) -> list[Face]:
@@ -94,28 +69,19 @@ def _carried(faces: Sequence[Face], scheme: Scheme, weights: np.ndarray) -> list
     return kept
 
 
-def _read(path: Path) -> list[Face]:
-    if not path.exists():
-        raise LmkjaxError(f"{path}: no such file or folder")
-    files = list(walk(path)) if path.is_dir() else [path]
-    faces = [
-        face
-        for suffix, reader in _SIDECARS.items()
-        for face in sidecars.read_faces((f for f in files if f.suffix.lower() == suffix), *reader)
-    ]
-    if faces:
-        return faces
-    lists = [file for file in files if file.suffix.lower() in _LISTS]
-    if path.is_dir():
-        lists = [file for file in lists if _LISTS[file.suffix.lower()][1](file)]
-    if len(lists) > 1:
-        raise LmkjaxError(listing(f"{path} holds several lists of labels; name one:", lists))
-    if not lists:
-        raise LmkjaxError(
-            f"{path}: expected .pts or .cat files beside their images, COCO keypoints (.json), "
-            "Kaggle's keypoints (.csv), or a WFLW list (.txt)"
+def _read(paths: Sequence[Path]) -> Iterator[Face]:
+    """Yields the paths' faces. labelme's files are read as one set, as each has only some names."""
+
+    def is_labelme(path: Path) -> bool:
+        return (
+            path.suffix.lower() in LABELME.suffixes
+            and path.is_file()
+            and format_of(path) is LABELME
         )
-    return _LISTS[lists[0].suffix.lower()][0](lists[0])
+
+    for together, group in groupby(paths, is_labelme):
+        files = list(group)
+        yield from LABELME.read(files) if together else chain(*map(read_path, files))
 
 
 def _in_one_scheme(faces: list[Face]) -> list[Face]:
@@ -136,15 +102,3 @@ def _in_one_scheme(faces: list[Face]) -> list[Face]:
         for other, group in groups
         for face in _carried(group, scheme, naming.correspondence(other, scheme))
     ]
-
-
-def _symmetry(faces: Sequence[Face], scheme: Scheme) -> float:
-    """Returns how parallel the lines between mirror partners are on a typical face, from 0 to 1.
-
-    On a symmetric subject they are parallel from any point of view.
-    """
-    points = np.stack([face.points @ [1, 1j] for face in faces])
-    across = np.nan_to_num(points - points[:, scheme.mirror_order])
-    # Squaring doubles the angles, so that opposite directions agree.
-    parallel = np.abs((across**2).sum(axis=1)) / ((np.abs(across) ** 2).sum(axis=1) + 1e-12)
-    return float(np.median(parallel))

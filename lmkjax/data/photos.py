@@ -31,16 +31,21 @@ class Photo:
 
     @classmethod
     def of(cls, path: Path, image: Image.Image) -> "Photo":
-        # 300W stores each face of photo `123` in its own file: `123_1.jpg`, `123_2.jpg`.
-        path = path.resolve()
-        name = path.parent / re.sub(r"(?<=\d) ?_\d{1,2}$", "", path.stem)
         small = image.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX)
-        return cls(str(name), image.size, np.asarray(small.convert("L"), np.int16).ravel())
+        return cls(photo_name(path), image.size, np.asarray(small.convert("L"), np.int16).ravel())
 
     @property
     def digest(self) -> str:
         """A hash that recognises the same pixels again, and gives none of them away."""
         return digest(repr(self.size).encode(), self.thumbnail.tobytes())
+
+
+def photo_name(path: Path) -> str:
+    """Returns a path less what tells one face or copy of a photo from another."""
+    # 300W stores each face of photo `123` in its own file: `123_1.jpg`, `123_2.jpg`. Roboflow's
+    # augmented copies of `a.png` are `a_png.rf.HASH.jpg`.
+    path = path.resolve()
+    return str(path.parent / re.sub(r"((?<=\d) ?_\d{1,2}|\.rf\.\w+)$", "", path.stem))
 
 
 def shared(photos: Sequence[Photo], others: Sequence[Photo]) -> np.ndarray:

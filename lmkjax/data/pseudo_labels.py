@@ -3,6 +3,7 @@
 The file is JSON Lines: a header, then a line for every image. Only scores are held in memory.
 """
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, compress, islice
@@ -95,15 +96,20 @@ class PseudoLabels:
             raise LmkjaxError(f"{path}: no pseudo-labels; run `lmkjax sift` first")
         header: Any = next(read_lines(path), None)
         check_format(header, "pseudo-labels", path)
+        verdicts: list[str] = []
+
+        def noted(row: Row) -> Row:
+            verdicts.append(sys.intern(row["verdict"]))
+            return row
+
         try:
             scheme, stored = _SCHEME.validate_python(header["scheme"]), SiftConfig(**header["sift"])
-            peak, confidence, distance = _scores(_rows(path))
-            verdicts = np.array([row["verdict"] for row in _rows(path)], object)
+            peak, confidence, distance = _scores(map(noted, _rows(path)))
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise LmkjaxError(f"{path}: damaged pseudo-labels: {error!r:.200}") from None
         if len(verdicts) != header.get("images"):
             raise LmkjaxError(f"{path}: has {len(verdicts)} of its {header.get('images')} images")
-        return cls(path, scheme, stored, peak, confidence, distance, verdicts)
+        return cls(path, scheme, stored, peak, confidence, distance, np.array(verdicts, object))
 
     @classmethod
     def write(

@@ -11,6 +11,7 @@ from lmkjax.core.schemes import Scheme
 from lmkjax.errors import LmkjaxError
 
 MAX_COORDINATE = 1e9
+MAX_POINTS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Face:
         origin: Where the labels were read, for messages.
         scheme: What the points are, if the file says.
         pixels: The image, if the label file holds it.
+        size: The width and height of the image that was labelled, if the file says.
     """
 
     image: Path
@@ -30,6 +32,15 @@ class Face:
     origin: str
     scheme: Scheme | None = None
     pixels: np.ndarray | None = None
+    size: tuple[int, int] | None = None
+
+    def check_size(self, size: tuple[int, int]) -> None:
+        """Refuses an image that has been resized or turned since it was labelled."""
+        if self.size not in (None, size):
+            raise LmkjaxError(
+                f"{self.origin}: labelled at a size of {self.size}, but {self.image} is {size} "
+                "when upright; use the image that was labelled"
+            )
 
 
 def parse_numbers(fields: Sequence[str], origin: str) -> list[float]:
@@ -51,3 +62,9 @@ def as_points(numbers: Sequence[float]) -> np.ndarray:
     """Returns `x, y, x, y, ...` as `[K, 2]`. A point that lacks either coordinate is missing."""
     points = np.array(numbers, dtype=np.float64).reshape(-1, 2)
     return np.where(np.isnan(points).any(axis=1, keepdims=True), np.nan, points)
+
+
+def check_count(points: int, origin: object) -> None:
+    """Refuses a scheme of too many points."""
+    if points > MAX_POINTS:
+        raise LmkjaxError(f"{origin}: {points:,} points a face, past the limit of {MAX_POINTS:,}")

@@ -1,4 +1,4 @@
-"""Checking what a file's names say of left and right against where its points lie."""
+"""Choosing the scheme of labels, and checking its left and right against where the points lie."""
 
 import logging
 from collections.abc import Sequence
@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from lmkjax.core import naming
-from lmkjax.core.schemes import Scheme
-from lmkjax.data.records import Face
+from lmkjax.core.schemes import IBUG_68, WFLW_98, Scheme, numbered
+from lmkjax.data.records import Face, check_count
 from lmkjax.errors import LmkjaxError
 
 logger = logging.getLogger(__name__)
 
+MIN_SYMMETRY = 0.85
 MIN_AGREEMENT = 0.75
 MIDLINE_REACH = 0.25
 """How far beside the midline a point without a partner may lie, in eye distances."""
@@ -21,8 +22,37 @@ MIDLINE_REACH = 0.25
 _TRIANGLE = naming.named(["right_eye", "left_eye", "nose"])
 
 
+def choose_scheme(faces: Sequence[Face]) -> Scheme:
+    """Returns the scheme that the faces' file names, or a published one, or one of numbered points.
+
+    The count alone is not trusted: 68 points in another order would be mirrored wrongly.
+    """
+    if faces[0].scheme:
+        return faces[0].scheme
+    count = len(faces[0].points)
+    for scheme in (IBUG_68, WFLW_98):
+        if len(scheme) == count:
+            if _symmetry(faces, scheme) > MIN_SYMMETRY:
+                return scheme
+            logger.warning("The %d points are not in the order of %s.", count, scheme.name)
+    return numbered(count)
+
+
+def _symmetry(faces: Sequence[Face], scheme: Scheme) -> float:
+    """Returns how parallel the lines between mirror partners are on a typical face, from 0 to 1.
+
+    On a symmetric subject they are parallel from any point of view.
+    """
+    points = np.stack([face.points @ [1, 1j] for face in faces])
+    across = np.nan_to_num(points - points[:, scheme.mirror_order])
+    # Squaring doubles the angles, so that opposite directions agree.
+    parallel = np.abs((across**2).sum(axis=1)) / ((np.abs(across) ** 2).sum(axis=1) + 1e-12)
+    return float(np.median(parallel))
+
+
 def scheme_of_file(faces: Sequence[Face], names: Sequence[str], path: Path) -> list[Face]:
     """Gives a file's faces the scheme of its names. The points stay in the file's order."""
+    check_count(len(names), path)
     try:
         scheme = naming.named(names)
     except LmkjaxError as error:

@@ -1,8 +1,8 @@
-"""The crop store: faces decoded once, cut out with their surroundings, and held in memory."""
+"""The crop store: faces decoded once, and cut out with their surroundings."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +43,10 @@ def canvas_border(size: int) -> int:
 
 
 def face_box(face: Face, image: Image.Image, crop: CropConfig) -> np.ndarray:
-    """Returns the box that a crop rule gives a labelled face."""
+    """Returns the box that a crop rule gives a face. One without points gets its whole image."""
+    if np.isnan(face.points).all():
+        return crops.whole_box(image)
+    face.check_size(image.size)
     box = crops.points_box(face.points)
     if not crops.overlaps(box, image):
         raise LmkjaxError(
@@ -94,7 +97,7 @@ def cut_faces(
     config: ModelConfig,
     faults: list[LmkjaxError],
     like: np.ndarray | None = None,
-) -> list[Crop]:
+) -> Iterator[Crop]:
     """Cuts out faces by a model's crop rule, and adds to `faults` those that it cannot.
 
     Given `like`, a shape in a crop's pixels, the faces are framed as that is instead.
@@ -106,21 +109,7 @@ def cut_faces(
         window = crops.window_round(box, config.crop) if window is None else window
         return _crop(face, image, window, size)
 
-    return [cut(*sound) for sound in chain.from_iterable(stream_faces(faces, config.crop, faults))]
-
-
-def cut_images(
-    paths: Sequence[Path], size: int, points: int, faults: list[LmkjaxError]
-) -> list[Crop]:
-    """Cuts unlabelled images whole, with all points missing. The unreadable go into `faults`."""
-    store, missing = [], np.full((points, 2), np.nan)
-    for path, image in chain.from_iterable(stream_images(paths)):
-        if isinstance(image, LmkjaxError):
-            faults.append(image)
-        else:
-            window = crops.window_round(crops.whole_box(image), crops.WHOLE)
-            store.append(_crop(Face(path, missing, str(path)), image, window, size))
-    return store
+    return starmap(cut, chain.from_iterable(stream_faces(faces, config.crop, faults)))
 
 
 def _crop(face: Face, image: Image.Image, window: np.ndarray, size: int) -> Crop:

@@ -22,6 +22,11 @@ def as_text(cell: str, prefix: str = "'") -> str:
     return prefix + cell if cell.lstrip().startswith(tuple("=+-@")) else cell
 
 
+def from_text(cell: str) -> str:
+    """The inverse of `as_text`."""
+    return cell[1:] if as_text(cell[1:]) == cell else cell
+
+
 def _rows(path: Path) -> Iterator[Row]:
     with open_text(path) as file:
         reader, columns = csv.reader(file, skipinitialspace=True), 0
@@ -31,7 +36,10 @@ def _rows(path: Path) -> Iterator[Row]:
                 if any(cells):
                     columns = columns or len(cells)
                     if len(cells) != columns:
-                        raise LmkjaxError(f"{origin}: {len(cells)} cells under {columns} columns")
+                        raise LmkjaxError(
+                            f"{origin}: {len(cells)} cells under {columns} columns; the first row "
+                            "must be the header, and commas must separate the cells"
+                        )
                     yield origin, cells
         except csv.Error as error:
             raise LmkjaxError(f"{path}, line {reader.line_num}: {error}") from None

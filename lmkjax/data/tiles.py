@@ -47,7 +47,7 @@ def tile_windows(size: tuple[int, int], config: FinderModel) -> np.ndarray:
         reach = max(length - step * side, 0) / 2
         return (length - 1) / 2 + np.linspace(-reach, reach, max(count, 1))
 
-    def level(step: float) -> list[tuple[float, float, float]]:
+    def level(step: float) -> list[tuple[float, ...]]:
         return list(product(*(centres(length, step) for length in size), [step * side]))
 
     coarsest = max(size) / side

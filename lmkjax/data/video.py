@@ -1,9 +1,10 @@
 """Reading and writing video through PyAV, a frame at a time."""
 
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,7 +43,7 @@ def _opened(path: Path) -> Iterator[Any]:
         import av
     try:
         options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
-        with av.open(str(path.absolute()), options=options, metadata_errors="replace") as container:
+        with av.open(str(path.absolute()), options=options) as container:
             if not container.streams.video:
                 raise LmkjaxError(f"{path}: has no video stream")
             stream = container.streams.video[0]
@@ -79,11 +80,16 @@ def read_frames(path: Path, broken: list[int] | None = None) -> Iterator[Frame]:
                 heapq.heappop(due)
             seconds = number / rate if frame.time is None else frame.time
             start = seconds - number / rate if start is None else start
-            yield Frame(number, seconds - start, _Upright(frame))
+            yield Frame(number, seconds - start, partial(_upright, frame))
             number += 1
         if not number:
             raise LmkjaxError(f"{path}: none of its frames can be decoded")
         broken += range(number, number + len(due))
+
+
+def describe_broken(path: Path, broken: Sequence[int]) -> str:
+    """Returns the message for a video's broken frames."""
+    return f"{path}: {len(broken)} broken frames, from frame {broken[0]}"
 
 
 def _decoded(stream: Any, due: list[int]) -> Iterator[Any]:
@@ -102,13 +108,10 @@ def _decoded(stream: Any, due: list[int]) -> Iterator[Any]:
                 heapq.heappush(due, -1)
 
 
-class _Upright(NamedTuple):
-    frame: Any
-
-    def __call__(self) -> Image.Image:
-        image = Image.fromarray(self.frame.to_ndarray(format="rgb24"))
-        turns = round(self.frame.rotation / 90) % 4
-        return image.rotate(90 * turns, expand=True) if turns else image
+def _upright(frame: Any) -> Image.Image:
+    image = Image.fromarray(frame.to_ndarray(format="rgb24"))
+    turns = round(frame.rotation / 90) % 4
+    return image.rotate(90 * turns, expand=True) if turns else image
 
 
 @contextmanager

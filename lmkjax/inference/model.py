@@ -88,7 +88,7 @@ class Model:
             find.boxes if find else crops.whole_box(image)[None] if mode else np.asarray(each)
             for image, each, mode, find in zip(images, asked, modes, finds, strict=True)
         ]
-        owners = np.repeat(np.arange(len(images)), list(map(len, boxes)))
+        owners = [index for index, each in enumerate(boxes) for _ in each]
         flat = np.concatenate([np.empty((0, 4)), *boxes])
         located = self.locate(
             [images[i] for i in owners],
@@ -96,7 +96,7 @@ class Model:
         )
         everyone, results = Faces.of(located, flat), []
         for index, find in enumerate(finds):
-            faces = everyone.only(owners == index)
+            faces = everyone.only(np.equal(owners, index))
             if find:
                 faces = replace(faces, scores=belief(find.scores, faces.scores))
                 faces = faces.only(faces.scores >= min_belief)

@@ -73,7 +73,8 @@ class Graph:
         known.update(zip(jaxpr.invars, inputs, strict=True))
 
         def read(var: Any) -> Operand:
-            return np.asarray(var.val, var.aval.dtype) if isinstance(var, Literal) else known[var]
+            aval: Any = var.aval
+            return np.asarray(var.val, aval.dtype) if isinstance(var, Literal) else known[var]
 
         for eqn in _needed(jaxpr):
             known.update(zip(eqn.outvars, self._apply(eqn, *map(read, eqn.invars)), strict=True))
@@ -188,8 +189,8 @@ def _gather(g: Graph, out: Any, x: Operand, starts: Operand, **params: Any) -> M
     axes, sizes = params["dimension_numbers"], params["slice_sizes"]
     places = np.arange(math.prod(x.shape), dtype=np.int32).reshape(x.shape)
     offsets = np.asarray(lax.gather(places, np.zeros(starts.shape, np.int32), axes, sizes))
-    last = np.int32([x.shape[axis] - sizes[axis] for axis in axes.start_index_map])
-    strides = np.int32([math.prod(x.shape[axis + 1 :]) for axis in axes.start_index_map])
+    last = np.array([x.shape[axis] - sizes[axis] for axis in axes.start_index_map], np.int32)
+    strides = np.array([math.prod(x.shape[a + 1 :]) for a in axes.start_index_map], np.int32)
     spread = [1 if axis in axes.offset_dims else size for axis, size in enumerate(out.shape)]
     name = g.batched(starts, [*spread, len(strides)])
     name = g.node("Mul", g.node("Min", g.node("Max", name, np.int32(0)), last), strides)

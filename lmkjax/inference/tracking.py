@@ -69,8 +69,8 @@ class Tracker:
         return [self._identified(*look(frame)) for frame in frames]
 
     def _follow_one(self, image: Image.Image) -> tuple[Faces, np.ndarray]:
-        asked = [crops.box_of(track.window) for track in self._tracks] or [None]
-        found = self._model.locate([image], asked)
+        box = crops.box_of(self._tracks[0].window) if self._tracks else None
+        found = self._model.locate([image], [box])
         if self._tracks and found.peaks.mean() < FOUND_PEAK:
             found = max(found, self._model.locate([image], [None]), key=lambda x: x.peaks.mean())
         return Faces.of(found, crops.whole_box(image)[None]), np.ones(1)

@@ -13,6 +13,7 @@ import numpy as np
 
 from lmkjax.core.schemes import Scheme
 from lmkjax.data.box_files import CSV_COLUMNS
+from lmkjax.data.formats.coco import annotation_of, category_of
 from lmkjax.data.tables import as_text
 from lmkjax.errors import LmkjaxError
 from lmkjax.inference.faces import Faces
@@ -68,13 +69,7 @@ def write_csv(
 
 def write_coco(file: IO[str], scheme: Scheme, predictions: Iterable[Prediction]) -> None:
     """Writes a COCO keypoints file, with each point's confidence in `keypoint_scores`."""
-    category = {
-        "id": 1,
-        "name": scheme.name,
-        "keypoints": scheme.points,
-        "skeleton": (scheme.segments + 1).tolist(),
-    }
-    file.write(f'{{"categories": [{json.dumps(category)}],\n"images": [')
+    file.write(f'{{"categories": [{json.dumps(category_of(scheme))}],\n"images": [')
     count = 0
     with tempfile.TemporaryFile("w+") as annotations:
         for image_id, each in enumerate(predictions, 1):
@@ -84,17 +79,11 @@ def write_coco(file: IO[str], scheme: Scheme, predictions: Iterable[Prediction])
             file.write(("\n" if image_id == 1 else ",\n") + json.dumps(entry))
             for index, box in enumerate(faces.boxes):
                 count += 1
-                points, confidence = faces.points[index].astype(float), faces.confidence[index]
                 annotation = {
                     "id": count,
                     "image_id": image_id,
-                    "category_id": 1,
-                    "iscrowd": 0,
-                    "bbox": _rounded(np.concatenate([box[:2], box[2:] - box[:2]])),
-                    "area": round(float(np.prod(box[2:] - box[:2])), 3),
-                    "num_keypoints": len(scheme),
-                    "keypoints": [v for point in points.round(3).tolist() for v in (*point, 2)],
-                    "keypoint_scores": _rounded(confidence),
+                    **annotation_of(faces.points[index], box),
+                    "keypoint_scores": _rounded(faces.confidence[index]),
                     "score": round(float(faces.scores[index]), 3),
                     **({} if faces.tracks is None else {"track_id": int(faces.tracks[index])}),
                 }

@@ -1,6 +1,7 @@
 """The end of a run: choosing between teacher and student, and writing the model and report."""
 
 import logging
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
+from lmkjax import hosts
 from lmkjax.data.pseudo_labels import PseudoLabels
 from lmkjax.data.store import canvas_border
 from lmkjax.inference.model import Model
@@ -61,13 +63,23 @@ def deliver(
     sifted: PseudoLabels | None,
 ) -> Result:
     """Delivers the best of the models, given in the order trained, with their rounds' folders."""
-    if run.result.exists():
-        stored = read_json(run.result)
-        # A run without a student may gain one later, and is then delivered again.
-        if stored["models"] == list(models) and run.model.exists() and run.report.exists():
-            logger.info("%s is finished already; nothing was changed.", run.folder)
-            return _RESULT.validate_python(stored | _files(run))
+    # A run without a student may gain one later, and is then delivered again.
+    written = all(path.exists() for path in (run.result, run.model, run.report))
+    if written and read_json(run.result)["models"] == list(models):
+        logger.info("%s is finished already; nothing was changed.", run.folder)
+    else:
+        hosts.once(lambda: _write(run, data, models, folders, sifted))
+    hosts.once(lambda: shutil.rmtree(run.crops, ignore_errors=True))
+    return _RESULT.validate_python(read_json(run.result) | _files(run))
 
+
+def _write(
+    run: Run,
+    data: Labelled,
+    models: Mapping[str, Model],
+    folders: Mapping[str, Sequence[Path]],
+    sifted: PseudoLabels | None,
+) -> None:
     predictions = {}
     *_, last = models.values()
     if data.held_out:
@@ -94,6 +106,7 @@ def deliver(
         held_out=data.held_out,
         prediction=predictions.get(delivered),
         errors={name: each.by[scores[name].normaliser] for name, each in errors.items()},
+        point_errors={name: each.points for name, each in errors.items()},
         delivered=delivered,
         scores=scores,
         journals={name: _journal(rounds) for name, rounds in folders.items()},
@@ -104,7 +117,6 @@ def deliver(
     result = Result(delivered, verdict, scores, terms=models[delivered].terms, **_files(run))
     fields = _RESULT.dump_python(result, mode="json", exclude=set(_files(run)))
     write_json(run.result, format_tag("run") | {"models": list(models), **fields})
-    return result
 
 
 def _files(run: Run) -> dict[str, Any]:

@@ -11,9 +11,10 @@ from lmkjax.core import naming
 from lmkjax.core.schemes import Normaliser, Scheme
 from lmkjax.data.crops import WHOLE, from_crop, window_round
 from lmkjax.data.folders import Paths, as_paths
-from lmkjax.data.labels import choose_scheme, in_scheme, mismatch, read_labels, with_points
+from lmkjax.data.labels import in_scheme, mismatch, read_labels, with_points
 from lmkjax.data.photos import Photo
 from lmkjax.data.records import Face
+from lmkjax.data.sides import choose_scheme
 from lmkjax.data.store import refuse, stream_faces
 from lmkjax.errors import LmkjaxError
 from lmkjax.inference.model import Model

@@ -30,6 +30,8 @@ EMPTY_SHARE = 0.25
 """The most of a batch that goes to tiles without a face."""
 SMALLEST = 0.5
 """A finder looks for faces down to this share of the size of the labels' small ones."""
+MAX_PHOTOS = 4000
+"""A finder's tiles are held in memory, so it learns from at most this many photos of each kind."""
 _SEED = 1000
 """Sets the finder's random numbers apart from those of every round."""
 
@@ -73,7 +75,7 @@ def further_finder(
 ) -> Finder:
     """Trains a finder on the photos of the labels and of a round's pseudo-labels."""
     assert data.config.finder
-    scenes = tiles.padded(_scenes([*data.training, *pseudo], finder.config))
+    scenes = tiles.padded(_scenes([*_thinned(data.training), *_thinned(pseudo)], finder.config))
     empty = [scene for scene in scenes if np.isnan(scene.points).all()]
     faced = [scene for scene in scenes if not np.isnan(scene.points).all()]
     share = None if len(empty) < EMPTY_SHARE * len(scenes) else 1 - EMPTY_SHARE
@@ -105,6 +107,7 @@ def train_finder(
         FinderStep(settings.augment, config.optimiser, precision, finder.config.network),
         finder.variables,
         batches=batch_source(pools, seed),
+        batch_size=settings.batch_size,
         rates=learning_rates(settings, len(pools[0][0]), settings.batch_size),
         seed=seed,
         validate=lambda latest: validate(Finder(latest, finder.config)),
@@ -112,6 +115,13 @@ def train_finder(
         config=config,
     )
     return Finder(trained, finder.config)
+
+
+def _thinned(store: Sequence[Crop]) -> list[Crop]:
+    """Returns the faces of evenly spread photos, at most `MAX_PHOTOS` of them."""
+    photos = list(dict.fromkeys(crop.face.image for crop in store))
+    kept = set(photos[:: len(photos) // MAX_PHOTOS + 1])
+    return [crop for crop in store if crop.face.image in kept]
 
 
 def _photos(store: Sequence[Crop]) -> Iterator[tuple[Image.Image, np.ndarray]]:
@@ -133,5 +143,5 @@ def _held_out_figures(finder: Finder, store: Sequence[Crop]) -> dict[str, float]
     found: list[bool] = []
     for image, faces in _photos(store):
         shared = crops.covered(crops.box_of(faces), finder.find([image])[0].boxes)
-        found.extend((shared >= SAME_FACE).any(axis=1))
+        found.extend(each.any() for each in shared >= SAME_FACE)
     return {"val_found": 100 * float(np.mean(found))} if found else {}

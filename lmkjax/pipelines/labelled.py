@@ -5,28 +5,30 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from operator import attrgetter
+from pathlib import Path
 
 import numpy as np
 
 from lmkjax.config import Config, ModelConfig, NetworkConfig
 from lmkjax.core import naming
 from lmkjax.core.schemes import Scheme
-from lmkjax.data.crops import WHOLE, points_box
+from lmkjax.data import audit
 from lmkjax.data.folders import Paths, as_paths
-from lmkjax.data.labels import choose_scheme, in_scheme, read_labels, with_points
+from lmkjax.data.labels import in_scheme, read_labels, with_points
 from lmkjax.data.records import Face
+from lmkjax.data.shelf import shelved_faces
+from lmkjax.data.sides import choose_scheme
 from lmkjax.data.splits import apart_from, hold_out
-from lmkjax.data.store import Crop, crops_digest, cut_faces, mean_shape, refuse, stream_faces
+from lmkjax.data.store import Crop, crops_digest, mean_shape, refuse
 from lmkjax.errors import LmkjaxError, listing
 from lmkjax.inference.forward import Variables
 from lmkjax.inference.model import Model
+from lmkjax.pipelines.framing import framed
 from lmkjax.presets import load_config
 
 logger = logging.getLogger(__name__)
 
-RULE_SAMPLE = 200
-MAX_SIZE_SPREAD = 0.35
-"""The standard deviation of faces' log size above which images count as photos, not crops."""
+SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Labelled:
         held_out: Those to validate on.
         source: The faces of another kind to learn from, with the points that they lack missing.
         paths: Where each set was read from.
+        shelf: The folder for sets of crops that would crowd memory.
     """
 
     config: Config
@@ -67,6 +70,7 @@ class Labelled:
     held_out: list[Crop]
     source: list[Crop]
     paths: dict[str, list[str]]
+    shelf: Path
 
     @property
     def digests(self) -> dict[str, str]:
@@ -78,8 +82,8 @@ class Labelled:
         config = load_config(self.config, {"network": network.model_dump() | {"layers": layers}})
         faults: list[LmkjaxError] = []
         training, held_out = (
-            cut_faces([crop.face for crop in store], config.model, faults)
-            for store in (self.training, self.held_out)
+            shelved_faces([crop.face for crop in store], config.model, faults, self.shelf / name)
+            for name, store in {"student": self.training, "student-val": self.held_out}.items()
         )
         refuse(faults)
         return replace(
@@ -105,29 +109,31 @@ def prepare(
     files: LabelFiles,
     config: Config,
     start: Model | None,
+    shelf: Path,
     model_of: Callable[[Config], ModelConfig] = attrgetter("model"),
+    may_grow: bool = False,
 ) -> Labelled:
     """Checks, cuts and splits labels. Faces that `start` was trained on are never held out.
 
     The scheme and the crop rule are those of the labels, or else the source's, or else `start`'s.
+    Large sets are mapped from `shelf`. With `may_grow`, the labels may call for a larger input.
     """
     leading = with_points(files.labels or files.source, config.points)
     scheme = _scheme(leading, config, start)
     owner = leading[0].origin if leading else "the model to start from"
-    if config.crop.boxes == "auto":
-        rule, reason = choose_rule(leading)
-        logger.info("Crop rule: %s, as %s. Set it with --boxes.", rule, reason)
-        config = load_config(config, {"crop.boxes": rule})
+    config = framed(config, leading, may_grow and bool(files.labels))
     model, seen = model_of(config), start.seen if start else frozenset()
 
     faults: list[LmkjaxError] = []
     val = in_scheme(files.val, scheme, owner, whole=True) if files.val else []
     source = in_scheme(files.source, scheme, owner, whole=False) if files.source else []
-    training = cut_faces(leading if files.labels else [], model, faults)
-    held_out = cut_faces(val, model, faults)
+    training = shelved_faces(leading if files.labels else [], model, faults, shelf / "labels")
+    held_out = shelved_faces(val, model, faults, shelf / "val")
     framing = _framing(training, model) if training else None
-    source_crops = cut_faces(source, model, faults, like=framing)
+    source_crops = shelved_faces(source, model, faults, shelf / "source", like=framing)
     refuse(faults)
+    if training:
+        _audit(training, scheme, config.augment.mirror)
     if val:
         held_out = _unseen(held_out, training + source_crops, seen)
     else:
@@ -144,7 +150,7 @@ def prepare(
             "Too few labels of different photos to hold any out, so accuracy will not be "
             "measured. Label more, or name a validation set with --val."
         )
-    return Labelled(config, model, scheme, training, held_out, source_crops, files.paths)
+    return Labelled(config, model, scheme, training, held_out, source_crops, files.paths, shelf)
 
 
 def _scheme(leading: Sequence[Face], config: Config, start: Model | None) -> Scheme:
@@ -154,10 +160,7 @@ def _scheme(leading: Sequence[Face], config: Config, start: Model | None) -> Sch
         scheme = naming.select(start.scheme, config.points)[0] if config.points else start.scheme
     else:
         raise LmkjaxError("nothing to learn the points from; give --labels or --source")
-    pairs = [f"{right}/{left}" for right, left in scheme.mirror_pairs]
-    mirroring = f"{len(pairs)} mirror pairs" if pairs else "no known mirror pairs, so no mirroring"
-    shown = f": {', '.join(pairs)}" if pairs and scheme.name == "named" else ""
-    logger.info("Scheme: %s, %s%s.", scheme, mirroring, shown)
+    logger.info("Scheme: %s.", audit.describe_scheme(scheme))
     return scheme
 
 
@@ -167,23 +170,19 @@ def _framing(training: Sequence[Crop], model: ModelConfig) -> np.ndarray:
     return np.where(labelled, mean_shape(training, model.network.input_size), np.nan)
 
 
-def choose_rule(faces: Sequence[Face]) -> tuple[str, str]:
-    """Returns the crop rule that suits the faces, and the reason."""
-    if not faces:
-        return "whole", "there are no labels to draw boxes round"
-    if len(faces[0].points) == 1:
-        return "whole", "no box fits round one point"
-    if len({face.image for face in faces}) < len(faces):
-        return "points", "some images hold several faces"
-    sample = faces[:: len(faces) // RULE_SAMPLE + 1]
-    chunks = stream_faces(sample, WHOLE, faults=[])
-    shares = [
-        max(np.ptp(points_box(face.points).reshape(2, 2), axis=0).max(), 1) / max(image.size)
-        for face, image, _ in chain.from_iterable(chunks)
-    ]
-    if shares and np.std(np.log(shares)) > MAX_SIZE_SPREAD:
-        return "points", "the faces vary much in size"
-    return "whole", "the images frame their faces alike"
+def _audit(store: Sequence[Crop], scheme: Scheme, mirror: bool) -> None:
+    """Runs the checks of `lmkjax check`."""
+    faces = [crop.face for crop in store]
+    if mirror:
+        audit.check_pairs(faces, scheme)
+    found = {
+        "repeat others": audit.duplicates(faces, [crop.photo for crop in store]),
+        "are far from the mean shape": audit.odd_shapes(faces, scheme),
+    }
+    for fault, concerns in found.items():
+        if concerns:
+            heading = f"{len(concerns)} labelled faces {fault}; `lmkjax check` draws them:"
+            logger.warning("%s", listing(heading, [each.text for each in concerns[:SHOWN]]))
 
 
 def _unseen(named: list[Crop], training: list[Crop], seen: frozenset[str]) -> list[Crop]:

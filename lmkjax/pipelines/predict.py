@@ -83,7 +83,7 @@ def predict(
         given, boxes = read_boxes(Path(boxes), paths), None
     loaded = model if isinstance(model, Model) else load(model)
     root = Path(os.path.commonpath([os.path.normpath(p.absolute().parent) for p in paths]))
-    job = _Job(loaded, loaded.mode(boxes and str(boxes)), given, smooth, root, tally)
+    job = _Job(loaded, loaded.mode(str(boxes) if boxes else None), given, smooth, root, tally)
     predictions = job.predictions(paths)
     # Nothing is made on the disk before the first input has been read.
     first = next(predictions)
@@ -176,4 +176,4 @@ class _Job:
                     yield Prediction(path, image.size, faces, frame.number, frame.seconds)
                 advance(len(chunk))
         if broken:
-            self._skip(LmkjaxError(f"{path}: {len(broken)} broken frames, from frame {broken[0]}"))
+            self._skip(LmkjaxError(video.describe_broken(path, broken)))

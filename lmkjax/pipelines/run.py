@@ -9,6 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from flax.traverse_util import flatten_dict
 
+from lmkjax import hosts
 from lmkjax.errors import LmkjaxError
 from lmkjax.inference.model_file import FILE_NAME
 from lmkjax.storage import PathLike, check_format, format_tag, read_json, write_json
@@ -26,6 +27,8 @@ class Run:
         self.sift = self.folder / "sift"
         self.student = self.folder / "student"
         self.twostep = self.folder / "twostep"
+        self.frames = self.folder / "frames"
+        self.crops = self.folder / ".crops"
         self.pseudo_labels = self.sift / PSEUDO_LABELS_FILE
         self.model = self.folder / FILE_NAME
         self.report = self.folder / "report.html"
@@ -51,7 +54,7 @@ class Run:
         records = [read_record(folder) for folder in folders if (folder / RECIPE_FILE).exists()]
         if all(record.get("release") == version("lmkjax") for record in records):
             return {}
-        return {"finder": None, **records[-1]["recipe"]}
+        return {"finder": None, "max_input_size": None, **records[-1]["recipe"]}
 
     @contextmanager
     def locked(self, twostep: bool = False) -> Iterator[None]:
@@ -65,11 +68,19 @@ class Run:
         if not any((stage / RECIPE_FILE).exists() for stage in ours):
             for path in filter(Path.exists, (self.model, self.report, self.result)):
                 raise LmkjaxError(f"{path}: would be overwritten; give another --out")
+        lock = FileLock(self.folder / ".lock", timeout=0)
+
+        def acquire() -> None:
+            try:
+                lock.acquire()
+            except Timeout:
+                raise LmkjaxError(f"{self.folder}: another lmkjax is working in it") from None
+
+        hosts.once(acquire)
         try:
-            with FileLock(self.folder / ".lock", timeout=0):
-                yield
-        except Timeout:
-            raise LmkjaxError(f"{self.folder}: another lmkjax is working in it") from None
+            yield
+        finally:
+            lock.release()
 
 
 def claim(folder: Path, recipe: Mapping[str, Any], **notes: Any) -> None:
@@ -79,7 +90,7 @@ def claim(folder: Path, recipe: Mapping[str, Any], **notes: Any) -> None:
     """
     if not (folder / RECIPE_FILE).exists():
         record = {"release": version("lmkjax"), "recipe": recipe, **notes}
-        write_json(folder / RECIPE_FILE, format_tag("run") | record)
+        hosts.once(lambda: write_json(folder / RECIPE_FILE, format_tag("run") | record))
         return
     before, now = (flatten_dict(dict(r), sep=".") for r in (read_record(folder)["recipe"], recipe))
     changes = [

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lmkjax.config import Config
-from lmkjax.data.labels import choose_scheme
+from lmkjax.data.sides import choose_scheme
 from lmkjax.inference.model import Model
 from lmkjax.pipelines.labelled import LabelFiles
 from lmkjax.presets import load_config

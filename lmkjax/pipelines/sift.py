@@ -1,12 +1,13 @@
 """Steps 2 and 3: the teacher labels the unlabelled images, and two scores sift them."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
-from lmkjax import devices
+import jax
+
+from lmkjax import devices, hosts
 from lmkjax.config import Config
 from lmkjax.data.folders import Paths
 from lmkjax.data.images import Decoded, stream_images
@@ -46,7 +47,7 @@ def sift(
     run = Run(out)
     teacher = load(model or run.teacher)
     settings = later_config(config, overrides, teacher)
-    images = unlabelled_images(unlabelled)
+    images = unlabelled_images(unlabelled, run)
     with run.locked():
         if images:
             return sift_stage(run, teacher, images, settings, 1)
@@ -66,29 +67,36 @@ def sift_stage(
     if path.exists():
         return _announced(_judge_again(run, path, config))
 
-    # A line of the journal is a whole chunk, so a resumed sift forms the same batches.
-    journal = folder / "scores.partial.jsonl"
+    # A line of a journal is a whole chunk, so a resumed sift forms the same batches.
+    parts = jax.process_count()
+    names = [f".{index}-of-{parts}" * (parts > 1) for index in range(parts)]
+    journals = [folder / f"scores{name}.partial.jsonl" for name in names]
+    journal, own = journals[jax.process_index()], hosts.share(len(images))
     write_lines(journal, read_lines(journal))
     done = sum(len({row["image"] for row in chunk}) for chunk in read_lines(journal))
-    logger.info("sift: scoring %d images", len(images) - done)
+    left = images[own.start + done : own.stop]
+    logger.info("sift: scoring %d images", len(left))
     teacher = replace(teacher, precision=config.runtime.precision)
     numbers = {image: number for number, image in enumerate(images)}
 
     def score(chunk: list[Decoded]) -> tuple[int, list[Row]]:
         return len(chunk), _score(teacher, chunk, numbers[chunk[0][0]], config)
 
-    with progress_bar("sift", len(images), done) as advance:
-        for count, rows in map_ahead(score, stream_images(images[done:]), devices.feeders()):
+    with progress_bar("sift", len(own), done) as advance:
+        for count, rows in map_ahead(score, stream_images(left), devices.feeders()):
             append_line(journal, rows)
             advance(count)
-    labels = PseudoLabels.write(
-        path,
-        teacher.scheme,
-        config.sift,
-        lambda: chain.from_iterable(read_lines(journal)),
-    )
-    journal.unlink()
-    return _announced(labels)
+
+    def scored() -> Iterator[Row]:
+        return (row for each in journals for chunk in read_lines(each) for row in chunk)
+
+    def gather() -> None:
+        PseudoLabels.write(path, teacher.scheme, config.sift, scored)
+        for each in folder.glob("scores*.partial.jsonl"):
+            each.unlink()
+
+    hosts.once(gather)
+    return _announced(PseudoLabels.read(path))
 
 
 def _score(teacher: Model, chunk: Sequence[Decoded], first: int, config: Config) -> list[Row]:
@@ -127,7 +135,8 @@ def _judge_again(run: Run, path: Path, config: Config) -> PseudoLabels:
             f"{run.folder} has a student of the present verdicts. For other ones, use "
             f"`lmkjax train-student --from {run.folder} --out NEW --set sift.KEY=VALUE`"
         )
-    return PseudoLabels.write(labels.path, labels.scheme, config.sift, labels.rows)
+    hosts.once(lambda: PseudoLabels.write(path, labels.scheme, config.sift, labels.rows))
+    return labels.judged(config.sift)
 
 
 def _announced(labels: PseudoLabels) -> PseudoLabels:

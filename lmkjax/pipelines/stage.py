@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import jax
 
+from lmkjax import hosts
 from lmkjax.config import Config, ScheduleConfig
 from lmkjax.data.batches import Pool, batch_source
 from lmkjax.data.store import Crop
@@ -98,7 +99,7 @@ def train_stage(
         batch_source(each, seed)
         for each in (pools, [(data.training, batch_size)], [(reconstructed, batch_size)])
     )
-    if parent and parent.config.network == config.network:
+    if parent and config.network.takes_weights_of(parent.config.network):
         variables = with_scheme(parent, data.scheme).variables
     else:
         network = network_for(config.model, len(data.scheme))
@@ -117,6 +118,7 @@ def train_stage(
         step,
         variables,
         batches=batches,
+        batch_size=batch_size,
         rates=rates,
         seed=seed,
         validate=lambda latest: held_out_figures(replace(model, variables=latest), data.held_out),
@@ -124,5 +126,10 @@ def train_stage(
         config=config,
     )
     model = replace(model, variables=trained, finder=finder)
-    model_file.save(model, folder / model_file.FILE_NAME)
+    return finish(model, folder)
+
+
+def finish(model: Model, folder: Path) -> Model:
+    """Writes a stage's model, which marks the stage as finished, and returns it."""
+    hosts.once(lambda: model_file.save(model, folder / model_file.FILE_NAME))
     return model

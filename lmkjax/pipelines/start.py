@@ -60,7 +60,7 @@ class Start:
         """Returns a config whose network takes these weights, or refuses one that cannot."""
         if self.model:
             config = on_network_of(self.model, config)
-            if config.network != self.model.config.network:
+            if not config.network.takes_weights_of(self.model.config.network):
                 raise LmkjaxError(
                     f"--init {self.name} has the network ({self.model.config.network}), "
                     f"but the config has ({config.network})"
@@ -94,7 +94,7 @@ def on_network_of(model: Model, config: Config) -> Config:
     """Returns a config that takes from a model what it leaves open of the network."""
     network = model.config.network.model_dump()
     if _is_stock(config):
-        return load_config(config, {"network": network})
+        return load_config(config, {"network": network, "max_input_size": config.max_input_size})
     if config.network.layers == "auto":
         return load_config(config, {"network.layers": network.get("layers", "light")})
     return config

@@ -52,11 +52,12 @@ def train_student(
         raise LmkjaxError(f"{stored.path} has scheme {stored.scheme}, the teacher {teacher.scheme}")
     settings = later_config(config, overrides, teacher, sift=stored.config.model_dump())
     settings = on_network_of(teacher, settings)
-    if settings.network.layers == "resnet18" and settings.network != teacher.config.network:
+    inherits = settings.network.takes_weights_of(teacher.config.network)
+    if settings.network.layers == "resnet18" and not inherits:
         raise LmkjaxError("a resnet18 student needs a teacher of the same network to start from")
     paths = read_record(source.teacher)["sources"]
     files = LabelFiles.read(labels or paths["labels"], val or paths["val"], None)
-    data = prepare(files, settings, teacher)
+    data = prepare(files, settings, teacher, run.crops)
     if not naming.covers(teacher.scheme, data.scheme):
         raise LmkjaxError(
             f"{source.teacher} has scheme {teacher.scheme}, but the labels have {data.scheme}"

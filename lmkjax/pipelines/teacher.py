@@ -9,12 +9,11 @@ from lmkjax.data.folders import Paths
 from lmkjax.data.store import crops_digest
 from lmkjax.errors import LmkjaxError
 from lmkjax.inference.model import Model
-from lmkjax.inference.model_file import FILE_NAME, save
 from lmkjax.pipelines.finding import first_finder
 from lmkjax.pipelines.labelled import LabelFiles, Labelled, prepare
 from lmkjax.pipelines.run import Run
 from lmkjax.pipelines.settings import ConfigSource, Overrides, fitting_preset, with_shorthands
-from lmkjax.pipelines.stage import Stage, claim_training, finished_model, train_stage
+from lmkjax.pipelines.stage import Stage, claim_training, finish, finished_model, train_stage
 from lmkjax.pipelines.start import Start
 from lmkjax.pipelines.unlabelled import images_digest, unlabelled_images, whole_crops
 from lmkjax.presets import load_config
@@ -73,7 +72,7 @@ class Teaching:
         settings = load_config(config or "default", overrides, defaults=own)
         if not (labels or source or unlabelled):
             raise LmkjaxError("nothing to learn from; give --labels, --source or --unlabelled")
-        files, images = LabelFiles.read(labels, val, source), unlabelled_images(unlabelled)
+        files, images = LabelFiles.read(labels, val, source), unlabelled_images(unlabelled, run)
         start = Start.of(init, settings, bool(labels))
         if not (labels or source or (start.model and images)):
             raise LmkjaxError(
@@ -87,7 +86,7 @@ class Teaching:
             raise LmkjaxError(
                 "teacher.reconstruction_rate needs --unlabelled, and --labels or --source"
             )
-        data = prepare(files, settings, start.model)
+        data = prepare(files, settings, start.model, run.crops, may_grow=True)
         return cls(data, start, start.parent(data.config), images)
 
     @property
@@ -114,8 +113,7 @@ class Teaching:
             # With nothing to learn from yet, the model to start from is the teacher. It keeps its
             # own points and crop rule, by which it searches images that are framed in a new way.
             model = replace(self.parent, finder=None, training=config.model_dump(mode="json"))
-            save(model, run.teacher / FILE_NAME)
-            return model
+            return finish(model, run.teacher)
         reconstructed = whole_crops(self.images, data) if self.reconstructs else ()
         finder = first_finder(data, self.start, run.teacher)
         return train_stage(

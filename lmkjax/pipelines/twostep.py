@@ -13,13 +13,12 @@ from lmkjax.data.batches import Batch, batch_source
 from lmkjax.data.folders import Paths
 from lmkjax.data.store import Crop, crops_digest
 from lmkjax.inference.model import Model
-from lmkjax.inference.model_file import FILE_NAME, save
 from lmkjax.inference.scoring import held_out_figures
 from lmkjax.pipelines.delivery import Result, deliver
 from lmkjax.pipelines.labelled import LabelFiles, Labelled, prepare
 from lmkjax.pipelines.run import Run
 from lmkjax.pipelines.settings import ConfigSource, Overrides, with_shorthands
-from lmkjax.pipelines.stage import claim_training, finished_model
+from lmkjax.pipelines.stage import claim_training, finish, finished_model
 from lmkjax.pipelines.unlabelled import images_digest, unlabelled_images, whole_crops
 from lmkjax.presets import load_config
 from lmkjax.storage import PathLike
@@ -51,9 +50,8 @@ def train_twostep(
     """
     run, changes = Run(out), with_shorthands(overrides, points, boxes, seed)
     settings = load_config(config, changes, defaults=run.own_defaults())
-    images = unlabelled_images(unlabelled)
-    files = LabelFiles.read(labels, val, source)
-    data = prepare(files, settings, None, attrgetter("twostep_model"))
+    files, images = LabelFiles.read(labels, val, source), unlabelled_images(unlabelled, run)
+    data = prepare(files, settings, None, run.crops, attrgetter("twostep_model"))
     with run.locked(twostep=True):
         inputs = {"source": crops_digest(data.source), "unlabelled images": images_digest(images)}
         claim_training("twostep", run.twostep, data, inputs)
@@ -92,9 +90,7 @@ def _train(folder: Path, data: Labelled, unlabelled: list[Crop]) -> Model:
     )
     logger.info("twostep: %d steps of %d faces each: %s", task.steps, size, ", ".join(sources))
     initial = _initial_state(step.network, jax.random.key(config.seed))
-    model = trained(train(task, initial, folder, config.runtime))
-    save(model, folder / FILE_NAME)
-    return model
+    return finish(trained(train(task, initial, folder, config.runtime)), folder)
 
 
 _initial_state = jax.jit(initial_state, static_argnums=0)

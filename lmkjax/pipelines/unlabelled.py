@@ -4,23 +4,40 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from lmkjax.data.containers import stamp
+from lmkjax.data.crops import WHOLE
 from lmkjax.data.folders import Paths, as_paths
+from lmkjax.data.frames import sampled_frames
 from lmkjax.data.images import find_images, read_image
 from lmkjax.data.labels import in_scheme
 from lmkjax.data.records import Face
+from lmkjax.data.shelf import shelved_faces
 from lmkjax.data.splits import apart_from
-from lmkjax.data.store import Crop, cut_faces, cut_images
+from lmkjax.data.store import Crop
+from lmkjax.data.video import is_video
 from lmkjax.errors import LmkjaxError, listing
 from lmkjax.pipelines.labelled import Labelled
+from lmkjax.pipelines.run import Run
 from lmkjax.storage import digest
 
 logger = logging.getLogger(__name__)
 
+FRAMES, MIN_FRAMES = 1000, 50
+"""The frames that the videos share between them, and the least share."""
 
-def unlabelled_images(paths: Paths | None) -> list[Path]:
-    """Returns the images under the paths. A few may be unreadable, but not all."""
-    images = find_images(as_paths(paths))
-    faults = []
+
+def unlabelled_images(paths: Paths | None, run: Run) -> list[Path]:
+    """Returns the images under the paths, and frames of the videos. Some may be unreadable."""
+    files = find_images(as_paths(paths), without=run.frames)
+    images = [file for file in files if not is_video(file)]
+    videos = list(filter(is_video, files))
+    faults: list[LmkjaxError] = []
+    for video in videos:
+        try:
+            images += sampled_frames(video, run.frames, max(FRAMES // len(videos), MIN_FRAMES))
+        except LmkjaxError as error:
+            logger.warning("Skipped %s", error)
+            faults.append(error)
     for path in images:
         try:
             read_image(path)
@@ -34,14 +51,17 @@ def unlabelled_images(paths: Paths | None) -> list[Path]:
 
 def images_digest(images: Sequence[Path]) -> str:
     """Returns a hash of the files' places and sizes."""
-    sizes = [path.stat().st_size if path.exists() else 0 for path in images]
+    sizes = [(stamp(path) or (0,))[0] for path in images]
     return digest(ascii([[str(path.resolve()) for path in images], sizes]).encode())
 
 
 def whole_crops(images: Sequence[Path], data: Labelled) -> list[Crop]:
     """Cuts images whole, for reconstruction."""
     faults: list[LmkjaxError] = []
-    store = cut_images(images, data.model.network.input_size, len(data.scheme), faults)
+    missing = np.full((len(data.scheme), 2), np.nan)
+    faces = [Face(path, missing, str(path)) for path in images]
+    whole = data.model.model_copy(update={"crop": WHOLE})
+    store = shelved_faces(faces, whole, faults, data.shelf / "unlabelled")
     return _usable(store, faults, data, "unlabelled")
 
 
@@ -49,7 +69,8 @@ def pseudo_crops(faces: Sequence[Face], data: Labelled) -> list[Crop]:
     """Cuts pseudo-labelled faces by the run's crop rule, with the run's points."""
     faults: list[LmkjaxError] = []
     faces = in_scheme(faces, data.scheme, "the student", whole=True) if faces else []
-    return _usable(cut_faces(faces, data.model, faults), faults, data, "kept")
+    store = shelved_faces(faces, data.model, faults, data.shelf / "kept")
+    return _usable(store, faults, data, "kept")
 
 
 def _usable(store: list[Crop], faults: list[LmkjaxError], data: Labelled, kind: str) -> list[Crop]:

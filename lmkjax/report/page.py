@@ -40,6 +40,7 @@ class Findings:
         held_out: The validation faces.
         prediction: Its points for them, in their canvases.
         errors: Their errors under each candidate.
+        point_errors: The same of each point, as shares of the crop's side.
         delivered: The key of the delivered model in `errors` and `scores`.
         scores: Each candidate's score on them.
         journals: Each stage's lines of metrics.
@@ -53,6 +54,7 @@ class Findings:
     held_out: Sequence[Crop]
     prediction: np.ndarray | None
     errors: Mapping[str, np.ndarray]
+    point_errors: Mapping[str, Mapping[str, np.ndarray]]
     delivered: str
     scores: Mapping[str, Score]
     journals: plots.Journals
@@ -74,6 +76,7 @@ def write_report(path: Path, findings: Findings) -> None:
         run=findings,
         curves=map(_address, curves),
         accuracy=map(_address, accuracy),
+        point_plot=findings.scores and _address(plots.point_errors(findings.point_errors)),
         held_out_galleries=_held_out_galleries(findings),
         sift_plot=sifted and _address(plots.sift_scores(sifted)),
         sift_galleries=_sift_galleries(sifted) if sifted else {},

@@ -25,6 +25,7 @@ def train_hourglass(
     variables: Variables,
     *,
     batches: Callable[[int], Any],
+    batch_size: int,
     rates: np.ndarray,
     seed: tuple[int, ...],
     validate: Callable[[Variables], Mapping[str, float]],
@@ -38,6 +39,7 @@ def train_hourglass(
         step: An `HourglassStep`, or a step built round one.
         variables: The weights to start from.
         batches: The batch of each step.
+        batch_size: Its length over all processes.
         rates: The learning rate of each step.
         seed: The numbers from which the augmentation derives.
         validate: Figures for some weights on held-out data.
@@ -45,7 +47,6 @@ def train_hourglass(
         config: The run's config.
     """
     averaging = averaging_rates(config.optimiser.averaging, len(rates))
-    batch_size = len(jax.tree.leaves(batches(0))[0])
 
     def inputs(at: int) -> tuple[Any, Controls]:
         return batches(at), Controls(np.array([*seed, at], np.int32), rates[at], averaging[at])

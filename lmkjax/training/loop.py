@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lmkjax import devices
+from lmkjax import devices, hosts
 from lmkjax.config import RuntimeConfig
 from lmkjax.data.streams import map_ahead
 from lmkjax.errors import LmkjaxError
@@ -81,7 +81,7 @@ def train(task: Task, initial: Any, folder: Path, config: RuntimeConfig) -> Any:
     checkpoints, journal = Checkpoints(folder / "checkpoints"), folder / METRICS_FILE
     start, state = checkpoints.restore(initial)
     lines = [line for line in read_lines(journal) if line["step"] <= start]
-    write_lines(journal, iter(lines))
+    hosts.once(lambda: write_lines(journal, iter(lines)))
     earlier = lines[-1]["seconds"] if lines else 0.0
     if start:
         logger.info("%s: carrying on from step %d", task.name, start)
@@ -109,7 +109,8 @@ def train(task: Task, initial: Any, folder: Path, config: RuntimeConfig) -> Any:
             if saving:
                 figures |= task.validate(state)
             spent = time.perf_counter() - began
-            append_line(journal, {"step": step, "seconds": round(earlier + spent, 1), **figures})
+            line = {"step": step, "seconds": round(earlier + spent, 1), **figures}
+            hosts.once(partial(append_line, journal, line))
             if saving:
                 checkpoints.save(step, state)
                 left = timedelta(seconds=round(spent / (step - start) * (task.steps - step)))

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from lmkjax.data.formats.places import Places
 from lmkjax.data.records import Face, as_points, parse_numbers
 from lmkjax.errors import LmkjaxError
 from lmkjax.storage import read_text
@@ -10,18 +11,11 @@ _COORDINATES = 196
 _NUMBERS = _COORDINATES + 4 + 6
 
 
-def is_list(path: Path) -> bool:
-    """Returns whether a file starts as a WFLW list does."""
-    with path.open("rb") as file:
-        fields = file.read(8192).lstrip().partition(b"\n")[0].split()
-    return len(fields) > _NUMBERS and fields[1][-1:].isdigit()
-
-
 def read_faces(path: Path) -> list[Face]:
     """Reads a list. Images lie beside it or up to two folders above, or in `WFLW_images` there."""
     folders = list(path.absolute().parents)[:3]
     roots = [folder / name for name in ("WFLW_images", "") for folder in folders]
-    roots = [root for root in roots if root.is_dir()]
+    places = Places(root for root in roots if root.is_dir())
     faces = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if not (fields := line.strip().split(maxsplit=_NUMBERS)):
@@ -32,8 +26,6 @@ def read_faces(path: Path) -> list[Face]:
                 f"{origin}: a WFLW line has {_NUMBERS} numbers and an image's path, "
                 f"separated by spaces, but this has {len(fields)} fields"
             )
-        places = [root / fields[-1].replace("\\", "/") for root in roots]
-        image = next(filter(Path.exists, places), places[0])
         points = as_points(parse_numbers(fields[:_NUMBERS], origin)[:_COORDINATES])
-        faces.append(Face(image, points, origin))
+        faces.append(Face(places(fields[-1]), points, origin))
     return faces

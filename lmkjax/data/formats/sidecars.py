@@ -10,7 +10,7 @@ import numpy as np
 from lmkjax.core.schemes import Scheme
 from lmkjax.data.images import is_image
 from lmkjax.data.records import Face
-from lmkjax.errors import LmkjaxError, listing
+from lmkjax.errors import LmkjaxError, each_or_all_faults
 
 
 def read_faces(
@@ -40,12 +40,7 @@ def read_faces(
             raise LmkjaxError(f"{file}: fits both {names}; rename it {found[0].name}{file.suffix}")
         return found[0]
 
-    faces, faults = [], []
-    for file in files:
-        try:
-            faces.append(Face(image_of(file), read_points(file), str(file), scheme))
-        except LmkjaxError as error:
-            faults.append(error)
-    if faults:
-        raise LmkjaxError(listing(f"cannot read {len(faults)} of the label files:", faults))
-    return faces
+    def face(file: Path) -> Face:
+        return Face(image_of(file), read_points(file), str(file), scheme)
+
+    return each_or_all_faults(face, files, "label files")

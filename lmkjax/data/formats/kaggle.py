@@ -11,13 +11,6 @@ from lmkjax.data.tables import read_table
 from lmkjax.errors import LmkjaxError
 
 
-def is_table(path: Path) -> bool:
-    """Returns whether a file starts as such a table does."""
-    with path.open("rb") as file:
-        header = file.readline(8192).lower()
-    return b"_x" in header and b"_confidence" not in header
-
-
 def read_faces(path: Path) -> list[Face]:
     """Reads the columns `NAME_x`, `NAME_y` and `Image`. A blank cell is a missing point."""
     header, rows = read_table(path)

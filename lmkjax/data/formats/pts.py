@@ -40,6 +40,6 @@ def read_points(path: Path) -> np.ndarray:
 
 def write_points(path: Path, points: np.ndarray) -> None:
     """Writes points that are counted from 0."""
-    lines = "".join(f"{x + 1:.3f} {y + 1:.3f}\n" for x, y in points)
+    lines = "".join(f"{x + 1:.6f} {y + 1:.6f}\n" for x, y in points)
     with atomic_write(path) as file:
         file.write(f"version: 1\nn_points: {len(points)}\n{{\n{lines}}}\n")

@@ -1,0 +1,87 @@
+"""Looking for mistakes in labels that can be read. `check` and `fit` both do."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lmkjax.core.schemes import Scheme
+from lmkjax.core.shapes import asymmetry, misfits
+from lmkjax.data import crops
+from lmkjax.data.photos import Photo
+from lmkjax.data.records import Face
+from lmkjax.errors import LmkjaxError
+
+MIN_FACES = 8
+"""Fewer faces have no mean shape to speak of."""
+MAX_ASYMMETRY, SYMMETRY_SAMPLE = 0.3, 300
+MIN_MISFIT, MISFIT_DEVIATIONS = 0.6, 8.0
+"""A face is odd if its worst point is this many radii out, and deviations past the median face's."""
+SAME_FACE = 0.05
+"""Two faces of an image are one if their points are within this share of the face's side."""
+
+
+class Concern(NamedTuple):
+    """A face, by its index, and what may be wrong with it."""
+
+    face: int
+    text: str
+
+
+def check_pairs(faces: Sequence[Face], scheme: Scheme) -> None:
+    """Refuses mirror pairs that the labels' shape contradicts."""
+    if not scheme.mirror_pairs or len(faces) < MIN_FACES:
+        return
+    points = np.stack([face.points for face in faces[:: len(faces) // SYMMETRY_SAMPLE + 1]])
+    partners = scheme.mirror_order
+    labelled = np.isfinite(points + points[:, partners]).all(axis=-1).sum(axis=0) >= MIN_FACES
+    unlike = asymmetry(points, partners) * labelled * (partners != np.arange(len(scheme)))
+    if unlike.max() > MAX_ASYMMETRY:
+        one, other = (
+            scheme.points[i] for i in sorted((unlike.argmax(), partners[unlike.argmax()]))
+        )
+        raise LmkjaxError(
+            f"{faces[0].origin}: the mirror pair {one}/{other} contradicts the labels' mean shape; "
+            "mend the pairs, or train with --set augment.mirror=false"
+        )
+
+
+def odd_shapes(faces: Sequence[Face], scheme: Scheme) -> list[Concern]:
+    """Returns the faces that are far from the mean shape, the furthest first."""
+    each = np.nan_to_num(misfits(np.stack([face.points for face in faces])))
+    worst = each.max(axis=1)
+    if np.count_nonzero(worst) < MIN_FACES:
+        return []
+    typical = np.median(worst[worst > 0])
+    spread = np.median(abs(worst[worst > 0] - typical))
+    odd = np.flatnonzero(worst > max(typical + MISFIT_DEVIATIONS * spread, MIN_MISFIT))
+    return [
+        Concern(i, f"{faces[i].origin}: most of all at {scheme.points[each[i].argmax()]}")
+        for i in odd[np.argsort(-worst[odd])].tolist()
+    ]
+
+
+def duplicates(faces: Sequence[Face], photos: Sequence[Photo]) -> list[Concern]:
+    """Returns the faces that repeat an earlier one: in the same pixels, and at the same place."""
+    by_pixels: dict[str, list[Face]] = {}
+    found = []
+    for index, (face, photo) in enumerate(zip(faces, photos, strict=True)):
+        earlier = by_pixels.setdefault(photo.digest, [])
+        if earlier:
+            gaps = np.linalg.norm([other.points - face.points for other in earlier], axis=-1)
+            mean = np.ma.masked_invalid(gaps).mean(axis=1).filled(np.inf)
+            if mean.min() <= SAME_FACE * crops.square_round(face.points)[2]:
+                found.append(
+                    Concern(index, f"{face.origin} repeats {earlier[mean.argmin()].origin}")
+                )
+                continue
+        earlier.append(face)
+    return found
+
+
+def describe_scheme(scheme: Scheme) -> str:
+    """Returns a scheme's name and mirror pairs. Those of a published scheme are only counted."""
+    pairs = [f"{right}/{left}" for right, left in scheme.mirror_pairs]
+    mirroring = f"{len(pairs)} mirror pairs" if pairs else "no known mirror pairs, so no mirroring"
+    shown = f": {', '.join(pairs)}" if pairs and scheme.name in ("named", "numbered") else ""
+    return f"{scheme}, {mirroring}{shown}"

@@ -1,0 +1,1 @@
+"""One module for each format of labels, and what they share."""
