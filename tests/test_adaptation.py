@@ -57,7 +57,7 @@ def test_reordering_the_points_of_a_stacked_network_only_reorders_its_maps(tiny,
     config, rng = load_config(tiny, {"network": network}).model, np.random.default_rng(0)
     variables = jax.tree.map(
         lambda x: np.float32(rng.normal(0, 0.05, x.shape) + (x.ndim == 1)),
-        variable_shapes(config, 3),
+        variable_shapes(network_for(config, 3)),
     )
     old = Model(variables, naming.named("abc"), config, np.zeros((3, 2)))
     new = with_scheme(old, naming.named("cab"))
@@ -67,7 +67,7 @@ def test_reordering_the_points_of_a_stacked_network_only_reorders_its_maps(tiny,
 
 
 def test_the_source_is_framed_like_the_labels_and_lacks_their_other_points(cats, drawn, tiny):
-    data = prepare(LabelFiles.read(cats, None, drawn / "test"), load_config(tiny), None)
+    data = prepare(LabelFiles.read(cats, None, drawn / "test"), load_config(tiny), None, drawn)
     target = np.mean([crop.points[:3] for crop in data.training], axis=0)
     for crop in data.source:
         assert np.isnan(crop.points[3:]).all()

@@ -127,7 +127,7 @@ def test_kaggles_table_holds_its_images(tmp_path):
     np.testing.assert_array_equal(faces[0].points, [[30.5, 10], [np.nan] * 2])
     assert faces[1].scheme.mirror_order.tolist() == [1, 0]
     config = lmkjax.load_config(overrides={"twostep.network.input_size": 48, "crop.boxes": "whole"})
-    crops = cut_faces(faces, config.twostep_model, faults=[])
+    crops = list(cut_faces(faces, config.twostep_model, faults=[]))
     np.testing.assert_array_equal(crops[1].canvas[12:-12, 12:-12, 0], pixels)
     np.testing.assert_allclose(crops[1].points - 12, [[30, 10], [9, 11]])
 

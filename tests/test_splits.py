@@ -15,7 +15,7 @@ from lmkjax.data.pseudo_labels import judge
 from lmkjax.data.records import Face
 from lmkjax.data.splits import hold_out
 from lmkjax.data.store import Crop
-from lmkjax.pipelines.labelled import choose_rule
+from lmkjax.pipelines.framing import choose_rule
 
 VALIDATION = load_config(overrides={"validation.share": 0.3}).validation
 

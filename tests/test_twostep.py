@@ -144,7 +144,9 @@ def write_look(folder, count, seed, look):
     for index in range(count):
         image, points = draw_face(rng, 48)
         corner = rng.integers(2, 15, 2)
-        look(image.crop([*corner, *corner + 32])).save(folder / f"face{index:04d}.jpg", quality=95)
+        look(image.crop(np.append(corner, corner + 32).tolist())).save(
+            folder / f"face{index:04d}.jpg", quality=95
+        )
         write_points(folder / f"face{index:04d}.pts", points - corner)
     return folder
 

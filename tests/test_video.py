@@ -19,9 +19,10 @@ from lmkjax.data.video import read_frames, write_frames
 def film(path, images, codec="h264", rotation=0):
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, 25)
-        stream.width, stream.height = images[0].size
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        stream.bit_rate = 4_000_000
+        context = stream.codec_context
+        context.width, context.height = images[0].size
+        context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        context.bit_rate = 4_000_000
         if rotation:
             stream.set_display_rotation(rotation)
         for image in images:

@@ -5,3 +5,4 @@ teacher: { steps: 20 }
 student: { rounds: 1, steps: 20 }
 sift: { min_peak: 0, max_distance: null }
 runtime: { precision: float32, log_every: 5, checkpoint_every: 10 }
+finder: null

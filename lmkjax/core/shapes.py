@@ -53,23 +53,20 @@ def misfits(points: Float[np.ndarray, "faces points 2"]) -> Float[np.ndarray, "f
     return np.where(known, result, np.nan)
 
 
-def asymmetry(
-    points: Float[np.ndarray, "faces points 2"], partners: Int[np.ndarray, " points"]
-) -> Float[np.ndarray, " points"]:
-    """Returns how unlike its partner each point lies among the others, from 0 up.
+def pair_skew(
+    points: Float[np.ndarray, "faces points 2"], pairs: Int[np.ndarray, "pairs 2"]
+) -> Float[np.ndarray, "faces pairs"]:
+    """Returns how far the line across each mirror pair leans from its face's other such lines.
 
-    A symmetric subject, seen from many sides, has the same mean distance between two points as
-    between their partners. This is the mean gap between the two, over the mean distance.
+    On a symmetric subject they are parallel from any point of view. The lean is the line's reach
+    across their common direction, in the face's RMS radii, or NaN where the pair is missing.
     """
     found: np.ndarray = points @ [1, 1j]
-    total, count = np.zeros((2, len(partners), len(partners)))
-    for face in found:
-        distances: np.ndarray = abs(face[:, None] - face[None])
-        both = np.isfinite(distances + distances[partners][:, partners])
-        total += np.where(both, distances, 0) / (np.nanmax(distances) or 1)
-        count += both
-    gaps: np.ndarray = abs(total - total[partners][:, partners]).sum(axis=1)
-    return gaps / (count.sum(axis=1) * total.sum() / max(count.sum(), 1) + 1e-12)
+    across: np.ndarray = found[:, pairs[:, 0]] - found[:, pairs[:, 1]]
+    # Squaring doubles the angles, so that opposite directions agree.
+    doubled = np.nansum(across**2 * (abs(across) + 1e-12) ** -1, axis=1, keepdims=True)
+    leaning: np.ndarray = (across * np.exp(-0.5j * np.angle(doubled))).imag
+    return abs(leaning) / (np.nanstd(found, axis=1, keepdims=True) + 1e-12)
 
 
 def denoise(

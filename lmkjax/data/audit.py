@@ -1,12 +1,13 @@
 """Looking for mistakes in labels that can be read. `check` and `fit` both do."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from lmkjax.core.schemes import Scheme
-from lmkjax.core.shapes import asymmetry, misfits
+from lmkjax.core.shapes import misfits, pair_skew
 from lmkjax.data import crops
 from lmkjax.data.photos import Photo
 from lmkjax.data.records import Face
@@ -14,9 +15,10 @@ from lmkjax.errors import LmkjaxError
 
 MIN_FACES = 8
 """Fewer faces have no mean shape to speak of."""
-MAX_ASYMMETRY, SYMMETRY_SAMPLE = 0.3, 300
+MAX_SKEW, MOSTLY = 0.25, 0.9
+"""A mirror pair is wrong if it leans more than this in that share of its faces."""
 MIN_MISFIT, MISFIT_DEVIATIONS = 0.6, 8.0
-"""A face is odd if its worst point is this many radii out, and deviations past the median face's."""
+"""A face is odd if its worst point is this many radii out, and deviations past the median."""
 SAME_FACE = 0.05
 """Two faces of an image are one if their points are within this share of the face's side."""
 
@@ -30,18 +32,15 @@ class Concern(NamedTuple):
 
 def check_pairs(faces: Sequence[Face], scheme: Scheme) -> None:
     """Refuses mirror pairs that the labels' shape contradicts."""
-    if not scheme.mirror_pairs or len(faces) < MIN_FACES:
-        return
-    points = np.stack([face.points for face in faces[:: len(faces) // SYMMETRY_SAMPLE + 1]])
-    partners = scheme.mirror_order
-    labelled = np.isfinite(points + points[:, partners]).all(axis=-1).sum(axis=0) >= MIN_FACES
-    unlike = asymmetry(points, partners) * labelled * (partners != np.arange(len(scheme)))
-    if unlike.max() > MAX_ASYMMETRY:
-        one, other = (
-            scheme.points[i] for i in sorted((unlike.argmax(), partners[unlike.argmax()]))
-        )
+    pairs = scheme.indices(chain(*scheme.mirror_pairs)).reshape(-1, 2)
+    skew = pair_skew(np.stack([face.points for face in faces]), pairs)
+    labelled = np.isfinite(skew).sum(axis=0)
+    wrong = (labelled >= MIN_FACES) & ((skew > MAX_SKEW).sum(axis=0) >= MOSTLY * labelled)
+    if wrong.any():
+        worst = np.argsort(-np.nansum(skew, axis=0) * wrong)[: min(wrong.sum(), 4)]
+        names = ", ".join("/".join(scheme.mirror_pairs[index]) for index in worst)
         raise LmkjaxError(
-            f"{faces[0].origin}: the mirror pair {one}/{other} contradicts the labels' mean shape; "
+            f"{faces[0].origin}: the mirror pairs {names} contradict the labels' mean shape; "
             "mend the pairs, or train with --set augment.mirror=false"
         )
 

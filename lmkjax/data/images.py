@@ -44,10 +44,8 @@ def find_images(paths: Paths, without: Path | None = None) -> list[Path]:
         packed = containers.is_container(path)
         if packed or path.is_dir():
             files = containers.members(path) if packed else list(walk(path, without))
-            images, videos = (
-                list(filter(is_image, files)),
-                [] if packed else [*filter(is_video, files)],
-            )
+            images = list(filter(is_image, files))
+            videos = [] if packed else list(filter(is_video, files))
             if images and videos:
                 logger.info("%s: left out its %d videos; name them to use them.", path, len(videos))
             if not (images := images or videos):

@@ -46,10 +46,10 @@ def _opened(path: Path) -> Iterator[Any]:
         with av.open(str(path.absolute()), options=options) as container:
             if not container.streams.video:
                 raise LmkjaxError(f"{path}: has no video stream")
-            stream = container.streams.video[0]
+            stream: Any = container.streams.video[0]
             if not stream.codec_context:
                 raise LmkjaxError(f"{path}: its codec is unknown; convert it to H.264")
-            if stream.width * stream.height > MAX_PIXELS:
+            if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
                 raise LmkjaxError(f"{path}: its frames exceed the limit of {MAX_PIXELS:,} pixels")
             yield stream
     except av.FFmpegError as error:
@@ -121,13 +121,13 @@ def write_frames(path: Path, rate: Fraction) -> Iterator[Callable[[Image.Image, 
 
     with atomic_write(path, "wb") as file, av.open(file, "w", "mp4") as container:
         stream: Any = container.add_stream("h264", rate, {"preset": "veryfast", "crf": "20"})
-        stream.codec_context.time_base = _CLOCK
-        last = -1
+        codec, last = stream.codec_context, -1
+        codec.time_base = _CLOCK
 
         def add(image: Image.Image, seconds: float) -> None:
             nonlocal last
             if last < 0:  # H.264 wants even sides.
-                stream.width, stream.height = (side + side % 2 for side in image.size)
+                codec.width, codec.height = (side + side % 2 for side in image.size)
             frame = av.VideoFrame.from_image(image)
             last = max(round(seconds / _CLOCK), last + 1)
             frame.pts, frame.time_base = last, _CLOCK

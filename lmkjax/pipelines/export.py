@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -28,7 +30,9 @@ def export(model: Model | PathLike | None = None, *, out: PathLike) -> Path:
     config, size = loaded.config, loaded.config.network.input_size
 
     def one_crop(crop: Array) -> dict[str, Array]:
-        seen = answer(config, loaded.scheme, loaded.variables, crop[None])
+        seen = answer(
+            config, loaded.scheme, jax.tree.map(jnp.asarray, loaded.variables), crop[None]
+        )
         return {"points": seen.points[0], "confidence": seen.confidence[0]}
 
     exported = to_onnx(one_crop, "crops", np.zeros((size, size, 3), np.uint8))
