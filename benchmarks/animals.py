@@ -54,7 +54,8 @@ def write_humans_like(data: Path, species: str, folder: Path, size: int = 64) ->
     files = LabelFiles.read(data / "animals" / species / "train", None, humans(data))
     border, faces = canvas_border(size), []
     folder.mkdir(parents=True, exist_ok=True)
-    for index, crop in enumerate(prepare(files, load_config(overrides=settings), None).source):
+    config = load_config(overrides=settings)
+    for index, crop in enumerate(prepare(files, config, None, folder / ".crops").source):
         path = folder / f"{index:04d}.png"
         Image.fromarray(crop.canvas[border:-border, border:-border]).save(path)
         faces.append(Face(path, crop.points.astype(float) - border, "", crop.face.scheme))

@@ -55,7 +55,7 @@ def badly_cropped(path: Path, folder: Path, rng: np.random.Generator) -> Path:
     image, near, far = read_image(path), rng.uniform(0.4, 0.6), rng.uniform(0.4, 0.6)
     parts = [(near, 0.2, 1, 0.8), (0, 0.2, far, 0.8), (0.2, near, 0.8, 1), (0.2, 0, 0.8, far)]
     written = folder / f"{path.parent.name}-{path.name}"
-    image.crop(tuple(rng.choice(parts) * np.tile(image.size, 2))).save(written)
+    image.crop((rng.choice(parts) * np.tile(image.size, 2)).tolist()).save(written)
     return written
 
 

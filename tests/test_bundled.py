@@ -1,5 +1,8 @@
 """The bundled model, and what its confidence means."""
 
+import shutil
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -20,8 +23,10 @@ def bundled():
     return lmkjax.load()
 
 
-def test_it_is_small_carries_its_terms_and_was_trained_by_its_config(bundled):
-    assert BUNDLED.stat().st_size <= 8e6
+def test_it_is_small_carries_its_terms_and_was_trained_by_its_config(bundled, tmp_path):
+    assert lmkjax.load(shutil.copy(BUNDLED, tmp_path)).digest == bundled.digest
+    for variables, limit in [(bundled.variables, 8e6), (bundled.finder.variables, 4e6)]:
+        assert sum(leaf.nbytes for leaf in jax.tree.leaves(variables)) <= limit
     assert bundled.scheme == IBUG_68
     assert "non-commercial" in bundled.terms
     config, trained = lmkjax.load_config("faces"), lmkjax.Config.model_validate(bundled.training)

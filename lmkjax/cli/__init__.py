@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lmkjax.cli.arguments import parser
 from lmkjax.cli.commands import COMMANDS
-from lmkjax.cli.process import cache_compilations, keep_freed_memory, log_to_stderr
+from lmkjax.cli.process import cache_compilations, collect_seldom, keep_freed_memory, log_to_stderr
 from lmkjax.errors import LmkjaxError
 
 
@@ -15,6 +15,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = COMMANDS[arguments.pop("command")]
     cluster = [arguments.pop(key, None) for key in ("coordinator", "processes", "process_id")]
     keep_freed_memory()
+    collect_seldom()
     cache_compilations()
     try:
         with log_to_stderr():

@@ -1,6 +1,8 @@
 """Settings of the whole process, which a command may change and a library may not."""
 
+import atexit
 import ctypes
+import gc
 import logging
 import os
 import platform
@@ -20,6 +22,12 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**30)):
             mallopt(option, value)
+
+
+def collect_seldom() -> None:
+    """Spares the garbage collector most of its passes over the objects that importing JAX makes."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def cache_compilations() -> None:

@@ -6,7 +6,6 @@ on each face's centre, and near it the way to that centre and the logarithm of t
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array
 from jaxtyping import Float
 
@@ -50,7 +49,7 @@ def centre_loss(
 
     logits = maps[..., 0] + EMPTY_LOGIT
     focus = jnp.square(jax.nn.sigmoid(logits) - target)
-    heat = focus * optax.sigmoid_binary_cross_entropy(logits, target)
+    heat = focus * (jax.nn.softplus(logits) - logits * target)
     way = (centres[nearest] - grid) / sigma[..., None]
     box = 0.3 * jnp.abs(maps[..., 1:3] - way).sum(axis=-1)
     box += jnp.abs(maps[..., 3] - jnp.log(side / TYPICAL_SIDE))

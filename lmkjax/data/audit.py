@@ -15,12 +15,14 @@ from lmkjax.errors import LmkjaxError
 
 MIN_FACES = 8
 """Fewer faces have no mean shape to speak of."""
-MAX_SKEW, MOSTLY = 0.25, 0.9
+MAX_SKEW, MOSTLY = 0.2, 0.9
 """A mirror pair is wrong if it leans more than this in that share of its faces."""
 MIN_MISFIT, MISFIT_DEVIATIONS = 0.6, 8.0
 """A face is odd if its worst point is this many radii out, and deviations past the median."""
 SAME_FACE = 0.05
 """Two faces of an image are one if their points are within this share of the face's side."""
+_OWN = ("named", "numbered")
+"""The schemes whose pairs come from the user's files, and not from a publication."""
 
 
 class Concern(NamedTuple):
@@ -32,6 +34,8 @@ class Concern(NamedTuple):
 
 def check_pairs(faces: Sequence[Face], scheme: Scheme) -> None:
     """Refuses mirror pairs that the labels' shape contradicts."""
+    if scheme.name not in _OWN:
+        return
     pairs = scheme.indices(chain(*scheme.mirror_pairs)).reshape(-1, 2)
     skew = pair_skew(np.stack([face.points for face in faces]), pairs)
     labelled = np.isfinite(skew).sum(axis=0)
@@ -82,5 +86,5 @@ def describe_scheme(scheme: Scheme) -> str:
     """Returns a scheme's name and mirror pairs. Those of a published scheme are only counted."""
     pairs = [f"{right}/{left}" for right, left in scheme.mirror_pairs]
     mirroring = f"{len(pairs)} mirror pairs" if pairs else "no known mirror pairs, so no mirroring"
-    shown = f": {', '.join(pairs)}" if pairs and scheme.name in ("named", "numbered") else ""
+    shown = f": {', '.join(pairs)}" if pairs and scheme.name in _OWN else ""
     return f"{scheme}, {mirroring}{shown}"

@@ -49,10 +49,10 @@ class Dataset:
             )
 
     def _open(self, split: str) -> Any:
-        # Undecoded records spare decoding an image for its points, and keep TensorFlow out.
-        undecoded = self._tfds.decode.DeserializeMethod.DESERIALIZE_NO_DECODE
+        # Raw records spare decoding an image for its points, and TFDS's parser takes TensorFlow.
+        raw = self._tfds.decode.DeserializeMethod.RAW_BYTES
         return self._builder.as_data_source(
-            split, deserialize_method=undecoded, file_format="array_record"
+            split, deserialize_method=raw, file_format="array_record"
         )
 
     def names(self, split: str | None = None) -> list[str]:
@@ -69,9 +69,12 @@ class Dataset:
 
     def features(self, name: str) -> Any:
         """Returns a record's features as stored: nested names are joined by `/`."""
+        from tensorflow_datasets.proto import tf_example_pb2
+
         split, index = _parsed(name)
         with self._lock:
-            return self._source(split)[index].features.feature
+            record = self._source(split)[index]
+        return tf_example_pb2.Example.FromString(record).features.feature
 
     def read(self, name: str) -> bytes:
         return bytes(self.features(name)["image"].bytes_list.value[0])

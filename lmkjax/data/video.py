@@ -66,7 +66,7 @@ def read_frames(path: Path, broken: list[int] | None = None) -> Iterator[Frame]:
     """Yields the frames that decode. The others leave gaps, and their numbers go into `broken`."""
     broken = [] if broken is None else broken
     with _opened(path) as stream:
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         rate = float(stream.average_rate or USUAL_RATE)
         due: list[int] = []
         number, start = 0, None

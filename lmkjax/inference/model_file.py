@@ -70,14 +70,7 @@ def load(path: PathLike | None = None) -> Model:
     mean_shape = tensors.pop("mean_shape", np.empty(0))
     variables = unflatten_dict(tensors, sep="/")
     finding = variables.pop("finder", None)
-    expected = (
-        variable_shapes(network_for(header.config, len(header.scheme))),
-        variable_shapes(finder_network(header.finder.network)) if header.finder else None,
-        np.empty((len(header.scheme), 2)),
-    )
-    if jax.tree.map(np.shape, (variables, finding, mean_shape)) != jax.tree.map(np.shape, expected):
-        raise LmkjaxError(f"{path}: damaged model file: the weights do not fit its network")
-    return Model(
+    model = Model(
         variables,
         header.scheme,
         header.config,
@@ -87,3 +80,18 @@ def load(path: PathLike | None = None) -> Model:
         seen,
         Finder(finding, header.finder) if header.finder else None,
     )
+    # Tracing the networks takes a quarter of a second, and the tests do it for the bundled file.
+    if (finding is None) != (header.finder is None) or not (path == BUNDLED or _fits(model)):
+        raise LmkjaxError(f"{path}: damaged model file: the weights do not fit its network")
+    return model
+
+
+def _fits(model: Model) -> bool:
+    count = len(model.scheme)
+    pairs: list[tuple[Any, Any]] = [
+        (model.variables, variable_shapes(network_for(model.config, count))),
+        (model.mean_shape, np.empty((count, 2))),
+    ]
+    if finder := model.finder:
+        pairs.append((finder.variables, variable_shapes(finder_network(finder.config.network))))
+    return all(jax.tree.map(np.shape, a) == jax.tree.map(np.shape, b) for a, b in pairs)

@@ -24,6 +24,8 @@ MAX_WANDER = 0.5
 """The same for their centres, in the faces' own sides."""
 MAX_SCENE_CHANGE = 8.0
 """A fixed camera's thumbnails differ from their median by no more grey levels, in most pixels."""
+MIN_FIXED_SHARE = 0.125
+"""Even before a fixed camera, a smaller subject that moves about is better found and cropped."""
 SUBJECT_PIXELS, SHORT_SIDE_PIXELS = 40, 96
 """What a whole image's subject, and its shorter side, should span in the network's input."""
 
@@ -80,13 +82,13 @@ def choose_rule(faces: Sequence[Face]) -> tuple[str, str]:
     if len({face.image for face in faces}) < len(faces):
         return "points", "some images hold several faces"
     framing = Framing.of(faces)
-    if len(framing.photos) > 2 and framing.camera_is_fixed:
-        return "whole", "the camera is fixed"
     if framing.photos:
         if np.log(framing.shares).std() > MAX_SIZE_SPREAD:
             return "points", "the faces vary much in size"
-        wander = (framing.squares[:, :2] / framing.sizes).std(axis=0).max()
-        if wander > MAX_WANDER * np.median(framing.shares):
+        share = np.median(framing.shares)
+        if len(framing.photos) > 2 and framing.camera_is_fixed and share >= MIN_FIXED_SHARE:
+            return "whole", "the camera is fixed"
+        if (framing.squares[:, :2] / framing.sizes).std(axis=0).max() > MAX_WANDER * share:
             return "points", "the faces vary much in place"
     return "whole", "the images frame their faces alike"
 
