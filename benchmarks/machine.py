@@ -16,12 +16,19 @@ def describe() -> str:
     )
 
 
-def timed(*arguments: object) -> float:
-    """Runs an lmkjax command in a new process, and returns the seconds that it took."""
+def measured(*arguments: object) -> tuple[float, float]:
+    """Runs an lmkjax command in a new process, and returns its seconds and peak megabytes."""
     began = time.perf_counter()
     command = [sys.executable, "-m", "lmkjax", *map(str, arguments)]
-    subprocess.run(command, check=True, stdout=sys.stderr)
-    return time.perf_counter() - began
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
+    return time.perf_counter() - began, usage.ru_maxrss / 1024
+
+
+def timed(*arguments: object) -> float:
+    """Returns the seconds alone."""
+    return measured(*arguments)[0]
 
 
 def print_row(*cells: object) -> None:

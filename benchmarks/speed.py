@@ -6,6 +6,7 @@ IMAGES is a folder of a few thousand pictures of one face each. Run it on an idl
 """
 
 import argparse
+import os
 import statistics
 import tempfile
 import timeit
@@ -20,6 +21,8 @@ from lmkjax.data.crops import points_box
 from lmkjax.data.images import find_images, read_image
 from lmkjax.inference.model_file import BUNDLED
 
+MANY = 2000
+
 
 def milliseconds(call: Callable[[], object], repeat: int = 30) -> float:
     """Returns the median time of a call, after one that compiles."""
@@ -30,15 +33,12 @@ def milliseconds(call: Callable[[], object], repeat: int = 30) -> float:
 def in_python(model: lmkjax.Model, path: Path) -> dict[str, float]:
     """Returns the milliseconds a face of `Model.predict`."""
     small = read_image(path)
-    zoom = (24e6 / (small.width * small.height)) ** 0.5
-    large = small.resize((round(small.width * zoom), round(small.height * zoom)))
     box = points_box(model.predict(small).points)
     boxes = np.repeat(box, 64, axis=0)
     return {
         "one face in its box": milliseconds(lambda: model.predict(small, box)),
-        "one face, no box": milliseconds(lambda: model.predict(small)),
+        "one face, found": milliseconds(lambda: model.predict(small)),
         "64 boxes in a call": milliseconds(lambda: model.predict(small, boxes)) / len(boxes),
-        "a face that fills 24 megapixels": milliseconds(lambda: model.predict(large), 5),
     }
 
 
@@ -54,14 +54,14 @@ def main() -> None:
         print(f"| `Model.predict`, {name} | {time:.1f} ms a face |", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         model, out = ("--model", options.model), Path(scratch)
+        one = ("predict", images[0], *model, "--out", out / "a.json")
+        os.environ["XDG_CACHE_HOME"] = str(out / "cache")
         commands = {
             "`lmkjax --help`": ("--help",),
-            "`lmkjax predict`, one image": ("predict", images[0], *model, "--out", out / "a.json"),
-            f"`lmkjax predict`, {len(images)} images": (
-                *("predict", options.images, *model, "--out", out / "b.json"),
-            ),
-            f"`lmkjax sift`, {len(images)} images": (
-                *("sift", "--unlabelled", options.images, *model, "--out", out / "sifted"),
+            "`lmkjax predict`, one image, the first time": one,
+            "the same again": one,
+            f"`lmkjax predict`, {len(images[:MANY])} images": (
+                *("predict", *images[:MANY], *model, "--out", out / "b.json"),
             ),
             "`lmkjax demo`": ("demo", "--out", out / "demo"),
         }

@@ -6,9 +6,6 @@ The parts are `motion`, `speed` and `memory`. The faces are 300W's, pasted on a 
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterable
@@ -18,7 +15,7 @@ from pathlib import Path
 import faces_300w
 import numpy as np
 import scenes
-from machine import describe, print_header, print_row
+from machine import describe, measured, print_header, print_row
 from PIL import Image
 
 import lmkjax
@@ -80,18 +77,8 @@ def film(data: Path, path: Path, size: tuple[int, int], frames: int) -> Path:
 
 def command(video: Path, model: Path | None) -> tuple[float, float]:
     """Returns the seconds and the peak megabytes of `lmkjax predict`."""
-    arguments = [
-        "predict",
-        video,
-        "--out",
-        video.with_suffix(".csv"),
-        *["--model", model] * bool(model),
-    ]
-    began = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "lmkjax", *arguments], stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    chosen = ["--model", model] if model else []
+    return measured("predict", video, "--out", video.with_suffix(".csv"), *chosen)
 
 
 def speed(data: Path, model: Path | None, scratch: Path) -> None:

@@ -38,8 +38,8 @@ CASES = {
         "sift:light:1024": ["in_lmkjax:auto", "in_lmkjax:auto-bare", *TORCH, *TORCH_BF16],
         "scores:light:8": ["in_lmkjax:float32", *TORCH],
         "scores:paper:64": ["in_lmkjax:float32", *TORCH],
-        "forward:light:1": ["in_lmkjax:float32", *TORCH, *TORCH_BF16],
-        "forward:light:64": ["in_lmkjax:float32", *TORCH, *TORCH_BF16],
+        "forward:light:1": ["in_lmkjax:float32", "in_lmkjax:onnx", *TORCH, *TORCH_BF16],
+        "forward:light:64": ["in_lmkjax:float32", "in_lmkjax:onnx", *TORCH, *TORCH_BF16],
     },
     "gpu": {
         "product:paper:8192": ["in_torch:eager"],

@@ -1,4 +1,7 @@
-"""Our side. A way is a `runtime.precision`, with `-bare` to leave out the input pipeline."""
+"""Our side. A way is a `runtime.precision`, with `-bare` to leave out the input pipeline.
+
+The way `onnx` is the exported model in onnxruntime.
+"""
 
 import tempfile
 from collections import deque
@@ -134,4 +137,13 @@ def forward(work: Workload, way: str) -> Contestant:
     model, calls = replace(lmkjax.load(), precision=way), max(64 // work.items, 1)
     size = model.config.network.input_size
     crops = list(np.random.default_rng(0).integers(0, 256, (work.items, size, size, 3), np.uint8))
+    if way == "onnx":
+        import onnxruntime
+
+        with tempfile.TemporaryDirectory() as folder:
+            session = onnxruntime.InferenceSession(lmkjax.export(out=f"{folder}/a.onnx"))
+        inputs = {"crops": np.stack(crops)}
+        return Contestant(
+            lambda: [session.run(None, inputs) for _ in range(calls)], calls * work.items
+        )
     return Contestant(lambda: [model.run(crops) for _ in range(calls)], calls * work.items)

@@ -102,7 +102,10 @@ def records(path: Path) -> Iterator[tuple[Dataset, str]]:
         name, _, split = path.as_posix().removeprefix(PREFIX).partition(":")
         tfds = _library(path)
         try:
-            folder = Path(tfds.core.read_only_builder.builder_from_files(name).data_dir)
+            root = tfds.core.constants.get_default_data_dir()
+            folder = Path(
+                tfds.core.read_only_builder.builder_from_files(name, data_dir=root).data_dir
+            )
         except (tfds.core.DatasetNotFoundError, ValueError):
             raise LmkjaxError(
                 f"{path}: not prepared in TFDS_DATA_DIR or ~/tensorflow_datasets. Prepare it: "
