@@ -7,6 +7,7 @@ from pathlib import Path
 from flax.traverse_util import flatten_dict
 
 import lmkjax
+from lmkjax.cli import main
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -29,3 +30,24 @@ def test_every_setting_is_explained():
     page = (DOCS / "configs.md").read_text()
     for *_, key in flatten_dict(lmkjax.load_config().model_dump()):
         assert f"{key}`" in page
+
+
+def test_the_walk_through_runs(drawn, tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lmkjax.convert(drawn / "labelled", "project/CollectedData_me.csv")
+    shutil.copytree(drawn / "unlabelled", "unlabelled")
+    commands = re.findall(r"^lmkjax (.*)", (DOCS / "your-data.md").read_text(), re.MULTILINE)
+    for command in commands:
+        assert main(command.split() + ["--config", str(tiny)] * command.startswith("fit")) == 0
+    assert len(lmkjax.load("run2").seen) > len(lmkjax.load("run").seen)
+    assert len(list(Path("drawn").iterdir())) == 80
+
+
+def test_every_link_leads_somewhere():
+    for page in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]:
+        for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                assert anchor in [x.replace(",", "").replace(" ", "-") for x in headings], page

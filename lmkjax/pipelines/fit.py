@@ -31,7 +31,7 @@ def fit(
 
     Args:
         labels: Label files and folders. Without them, the points are the source's, or `init`'s.
-        unlabelled: Images and folders of them, one face an image. Without them, the teacher is
+        unlabelled: Images, folders, zips, videos and data sets. Without them, the teacher is
             delivered.
         out: The run's folder.
         source: Labelled faces of another kind, which the teacher learns from too.

@@ -37,7 +37,7 @@ def sift(
     """Labels, scores and judges images into `out/sift`, or carries on with that.
 
     Args:
-        unlabelled: Images and folders of them, one face an image. Left out, the images that were
+        unlabelled: Images, folders, zips, videos and data sets. Left out, the images that were
             scored before are judged again, with no pass of the network.
         out: The run's folder.
         model: The teacher, if it is not the run's own.
