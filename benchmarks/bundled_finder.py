@@ -4,7 +4,7 @@
 
 It learns from five sixths of `scenes/train`, and from collages of those photos and 300W's training
 faces. The run's folder gets the bundled model with the new finder, and `--install` copies that into
-the package. It needs an accelerator, and carries on where it stopped.
+the package. It takes 45 minutes on one core, and carries on where it stopped.
 """
 
 import argparse
@@ -75,7 +75,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("run", type=Path)
     parser.add_argument("--install", action="store_true")
-    parser.add_argument("--collages", type=int, default=12_000)
+    parser.add_argument("--collages", type=int, default=4000)
     parser.add_argument("--share", type=float, default=0.5, help="of a batch, for plain photos")
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()

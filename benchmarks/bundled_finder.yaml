@@ -3,8 +3,8 @@ finder:
     input_size: 320
     widths: [32, 64, 96, 96, 96]
     layers: light
-  batch_size: 32
-  steps: 12000
+  batch_size: 8
+  steps: 8000
   learning_rate: 0.008
   augment:
     scale: 1.0
@@ -12,4 +12,4 @@ finder:
 
 runtime:
   log_every: 250
-  checkpoint_every: 2000
+  checkpoint_every: 1000

@@ -4,16 +4,20 @@ import base64
 import json
 import re
 import shutil
+import tarfile
 import unicodedata
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import lmkjax
 from lmkjax import LmkjaxError
 from lmkjax.data.box_files import read_boxes
 from lmkjax.data.labels import read_labels
 
+SAMPLES = Path(__file__).parents[2] / "shared" / "data" / "formats.tar.gz"
 NAN = float("nan")
 POINTS = [[10.5, 20.25], [NAN, NAN], [30.0, 5.0]]
 NAME = "é 猫.v2.png"
@@ -212,3 +216,25 @@ def test_dlib_boxes_serve_predict_and_are_no_labels(tmp_path):
     assert read_boxes(tmp_path / "boxes.xml", [image])[image][0].tolist() == [1.5, 0.5, 31.5, 40.5]
     with pytest.raises(LmkjaxError, match="has no points; for a file of boxes"):
         read_labels(tmp_path)
+
+
+@pytest.mark.skipif(not SAMPLES.exists(), reason=f"needs the real samples in {SAMPLES}")
+def test_real_samples(tmp_path):
+    with tarfile.open(SAMPLES) as archive:
+        archive.extractall(tmp_path, filter="data")
+    expected = {
+        "cvat": (5, 8),
+        "deeplabcut": (90, 17),
+        "yolo_pose": (16, 7),
+        "dlib/training_with_face_landmarks.xml": (18, 68),
+        "dlib/training.xml": "has no points",
+        "labelme": "'mouth' is marked twice",
+    }
+    paths = [tmp_path / "formats" / name for name in expected]
+    for found, wanted in zip(
+        lmkjax.check(paths, out=tmp_path / "a.jpg")[0], expected.values(), strict=True
+    ):
+        if isinstance(wanted, str):
+            assert wanted in found.faults[0]
+        else:
+            assert (found.faces, len(found.scheme), found.faults) == (*wanted, [])
