@@ -101,7 +101,7 @@ def main() -> None:
     images = [read_image(photo.path) for photo in held_out]
 
     def validate(latest: Finder) -> dict[str, float]:
-        return {"val_recall": scenes.figures(held_out, latest.find(images, 0.15))[0]}
+        return {"val_recall": scenes.figures(held_out, latest.find(images))[0]}
 
     finder = train_finder(finder, pools, config, options.run, 0, validate)
     model = lmkjax.load()

@@ -19,14 +19,20 @@ from lmkjax.data import crops, tiles
 from lmkjax.inference.forward import Variables
 from lmkjax.models.hourglass import StackedHourglass
 
-MIN_SCORE = 0.3
+MIN_SCORE = 0.15
 """The lowest peak that is worth a look by the landmark model."""
+CLEAR_SCORE = 0.3
+"""The lowest that is learnt from as a pseudo-label, or spares a photo a second look."""
 MIN_BELIEF = 0.5
 """The lowest `belief` at which a find is a face."""
-ODDS = (-5.5, 10.0, 4.0)
-"""The log odds of a face: a constant, and the weights of score and confidence."""
+ODDS = (-5.5, 8.0, 6.0)
+"""The log odds of a face: a constant, and the weights of score and confidence.
+
+They are rounded from a fit on held-out scenes and close-ups, for a precision of about 96%.
+"""
 MIN_SIDE = 14.0
 """Faces of fewer of the photo's pixels have no points to speak of."""
+STEP_BACK = 2.5
 SAME_FACE = 0.6
 """Two boxes show one face if they share this much of the smaller."""
 
@@ -54,22 +60,29 @@ class Finder:
 
     def find(self, images: Sequence[Image.Image], min_score: float = MIN_SCORE) -> list[Finds]:
         """Returns the likely faces of each image."""
-        side, look = self.config.network.input_size, _look(self.config.network)
-        finds = []
-        for image in images:
-            windows = tiles.tile_windows(image.size, self.config)
-            seen = look(self._on_devices, tiles.cut_tiles(image, windows, side))
-            boxes, scores = [], []
-            for window, peaks, faces in zip(windows, *seen, strict=True):
-                high = peaks >= min_score
-                found = crops.box_of(tiles.from_tile(faces[high], window, side))
-                sound = _sound(found, crops.box_of(window), crops.whole_box(image))
-                boxes.append(found[sound])
-                scores.append(peaks[high][sound])
-            all_boxes, all_scores = np.concatenate(boxes), np.concatenate(scores)
-            kept = distinct(all_boxes, all_scores)
-            finds.append(Finds(all_boxes[kept], all_scores[kept]))
-        return finds
+        return [self._find(image, min_score) for image in images]
+
+    def _find(self, image: Image.Image, min_score: float) -> Finds:
+        windows = tiles.tile_windows(image.size, self.config)
+        boxes, scores = self._seen(image, windows, min_score)
+        if scores.max(initial=0) < CLEAR_SCORE:
+            # A face that fills the picture is larger than most that it has learnt, so step back.
+            more = self._seen(image, windows[:1] * [1, 1, STEP_BACK], min_score)
+            boxes, scores = np.concatenate([boxes, more.boxes]), np.append(scores, more.scores)
+        kept = distinct(boxes, scores)
+        return Finds(boxes[kept], scores[kept])
+
+    def _seen(self, image: Image.Image, windows: np.ndarray, min_score: float) -> Finds:
+        side = self.config.network.input_size
+        seen = _look(self.config.network)(self._on_devices, tiles.cut_tiles(image, windows, side))
+        boxes, scores = [], []
+        for window, peaks, faces in zip(windows, *seen, strict=True):
+            high = peaks >= min_score
+            found = crops.box_of(tiles.from_tile(faces[high], window, side))
+            sound = _sound(found, crops.box_of(window), crops.whole_box(image))
+            boxes.append(found[sound])
+            scores.append(peaks[high][sound])
+        return Finds(np.concatenate(boxes), np.concatenate(scores))
 
     @cached_property
     def _on_devices(self) -> Variables:

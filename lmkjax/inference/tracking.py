@@ -87,7 +87,7 @@ class Tracker:
             assert self._model.finder
             self._searched, [finds] = self._frame + 1, self._model.finder.find([image])
             same = (crops.covered(faces.squares, finds.boxes) >= SAME_FACE) & steady[:, None]
-            scores = (same * finds.scores).max(axis=1, initial=MIN_SCORE / 2)
+            scores = (same * finds.scores).max(axis=1, initial=MIN_SCORE)
             new = ~same.any(axis=0)
             faces = faces.joined(self._model.predict_many([image], [finds.boxes[new]])[0])
             scores = np.append(scores, finds.scores[new])

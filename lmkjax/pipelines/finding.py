@@ -14,7 +14,7 @@ from lmkjax.data import crops, tiles
 from lmkjax.data.batches import Pool, batch_source, mixture
 from lmkjax.data.store import Crop, refuse, stream_faces
 from lmkjax.errors import LmkjaxError
-from lmkjax.inference.finder import SAME_FACE, Finder, finder_network
+from lmkjax.inference.finder import CLEAR_SCORE, SAME_FACE, Finder, finder_network
 from lmkjax.inference.forward import random_variables
 from lmkjax.inference.pretrained import imagenet_weights, with_encoder
 from lmkjax.pipelines.labelled import Labelled
@@ -142,6 +142,6 @@ def _held_out_figures(finder: Finder, store: Sequence[Crop]) -> dict[str, float]
     """Returns the percentage of the held-out faces that the finder has a box for."""
     found: list[bool] = []
     for image, faces in _photos(store):
-        shared = crops.covered(crops.box_of(faces), finder.find([image])[0].boxes)
+        shared = crops.covered(crops.box_of(faces), finder.find([image], CLEAR_SCORE)[0].boxes)
         found.extend(each.any() for each in shared >= SAME_FACE)
     return {"val_found": 100 * float(np.mean(found))} if found else {}

@@ -14,6 +14,7 @@ from lmkjax.data.images import Decoded, stream_images
 from lmkjax.data.pseudo_labels import UNREADABLE, PseudoLabels, Row
 from lmkjax.data.streams import map_ahead
 from lmkjax.errors import LmkjaxError
+from lmkjax.inference.finder import CLEAR_SCORE
 from lmkjax.inference.model import Model
 from lmkjax.inference.model_file import load
 from lmkjax.inference.two_views import two_views
@@ -109,7 +110,7 @@ def _score(teacher: Model, chunk: Sequence[Decoded], first: int, config: Config)
             logger.warning("Skipped %s", image)
             rows.append(name | {"error": str(image)})
             continue
-        boxes = list(teacher.finder.find([image])[0].boxes) if teacher.finder else []
+        boxes = list(teacher.finder.find([image], CLEAR_SCORE)[0].boxes) if teacher.finder else []
         for box in boxes or [None]:
             rows.append(dict(name))
             scored.append(rows[-1])
