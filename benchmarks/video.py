@@ -16,7 +16,7 @@ import faces_300w
 import numpy as np
 import scenes
 from machine import describe, measured, print_header, print_row
-from PIL import Image
+from PIL import Image, ImageOps
 
 import lmkjax
 from lmkjax.data.images import find_images, read_image
@@ -34,8 +34,9 @@ def stage(data: Path, face: Path, size: tuple[int, int]) -> Image.Image:
 
 
 def moved(picture: Image.Image, x: float, y: float = 0) -> Image.Image:
-    matrix = (1, 0, -x, 0, 1, -y)
-    return picture.transform(picture.size, Image.Transform.AFFINE, matrix, Image.Resampling.BICUBIC)
+    """Pillow's `transform` would do, but its kernel misplaces a picture by a tenth of a pixel."""
+    box = np.array([0, 0, *picture.size]) + 50 - np.array([x, y, x, y])
+    return ImageOps.expand(picture, 50).resize(picture.size, Image.Resampling.LANCZOS, box.tolist())
 
 
 def followed(model: lmkjax.Model, frames: Iterable[Image.Image], smooth: bool = True) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Smoothing a face's points from frame to frame, in NumPy, with no lag that can be seen.
 
-Each point is averaged over about ten frames while it stays within its own noise, and follows at
+Each point is averaged over about twenty frames while it stays within its own noise, and follows at
 once when it leaves that. The noise is measured as it goes, by second differences, which a steady
 motion does not enter.
 """
@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-REST_RATE = 0.08
+REST_RATE = 0.05
 """The share of the way to a new answer that a point at rest goes."""
-GATE = 3.5
-"""A point has moved if it is this many times its noise away."""
+GATE = 7.0
+"""A point has moved if it is this many times its noise away. A network's noise has long tails."""
 NOISE_RATE = 0.1
 NOISE_LIMITS = (1e-4, 6e-3)
 """The least and the most that counts as noise, as shares of the face's side."""

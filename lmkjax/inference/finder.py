@@ -1,5 +1,6 @@
 """The finder: an hourglass that says where in a photo the faces may be."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -109,6 +110,12 @@ def _sound(boxes: np.ndarray, tile: np.ndarray, frame: np.ndarray) -> np.ndarray
 def belief(scores: np.ndarray, confidence: np.ndarray) -> np.ndarray:
     """Returns the chance that finds are faces, from their scores and points' mean confidence."""
     return 1 / (1 + np.exp(-(ODDS[0] + ODDS[1] * scores + ODDS[2] * confidence)))
+
+
+def confidence_for(wanted: float, scores: np.ndarray) -> np.ndarray:
+    """Returns the confidence at which finds of these scores reach some `belief`."""
+    odds = math.log(wanted / (1 - wanted)) if wanted else -math.inf
+    return (odds - ODDS[0] - ODDS[1] * scores) / ODDS[2]
 
 
 def distinct(boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -53,11 +53,13 @@ def locate(
     mean_shape: np.ndarray,
     images: Sequence[Image.Image],
     boxes: Sequence[np.ndarray | None],
+    floors: np.ndarray | float = 0.0,
 ) -> Located:
     """Finds the points of one face for each image and box. `None` is the whole image.
 
     A model of whole images takes one look. One trained on boxes round its points looks again
-    through the box of its own answer until that fits, unless its peaks fall.
+    through the box of its own answer until that fits, unless its peaks fall, or its mean
+    confidence is below the face's floor.
     """
     size = config.network.input_size
 
@@ -99,6 +101,8 @@ def locate(
     moving = everyone
     reach = np.where(unboxed, STRAY_UNBOXED, STRAY_BOXED)
     for _ in range(MAX_RECROPS):
+        if not len(moving):
+            break
         used = best.windows
         points = without_strays(best.points, best.peaks, mean_shape, reach)
         own = crops.window_round(crops.points_box(points), config.crop)
@@ -109,7 +113,8 @@ def locate(
         misfit = _misfit(own, used)
         # A loose crop makes a face small and its peaks high, so peaks alone would keep a loose box.
         share = np.where((misfit > 2) & ~unboxed, FAR_PEAK_SHARE, 1.0)
-        moving = improve(moving[misfit[moving] > 1], own, share)
+        worth: np.ndarray = (misfit > 1) & (best.confidence.mean(axis=1) >= floors)
+        moving = improve(moving[worth[moving]], own, share)
     return best
 
 

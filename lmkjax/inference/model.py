@@ -17,10 +17,13 @@ from lmkjax.data import crops
 from lmkjax.data.images import ImageSource, read_image
 from lmkjax.errors import LmkjaxError
 from lmkjax.inference.faces import Faces
-from lmkjax.inference.finder import MIN_BELIEF, Finder, belief, distinct
+from lmkjax.inference.finder import MIN_BELIEF, Finder, belief, confidence_for, distinct
 from lmkjax.inference.forward import Answers, Variables, forward
 from lmkjax.inference.locate import Located, locate
 from lmkjax.storage import digest
+
+RECROP_GAIN = 0.2
+"""A find that is further than this from the confidence that it needs is not cropped again."""
 
 Asked = Literal["find", "whole"] | np.ndarray
 """What to mark in an image: all its faces, its one face, or those in `[N, 4]` boxes."""
@@ -90,9 +93,14 @@ class Model:
         ]
         owners = [index for index, each in enumerate(boxes) for _ in each]
         flat = np.concatenate([np.empty((0, 4)), *boxes])
+        floors = [
+            confidence_for(min_belief, find.scores) - RECROP_GAIN if find else np.zeros(len(each))
+            for find, each in zip(finds, boxes, strict=True)
+        ]
         located = self.locate(
             [images[i] for i in owners],
             [None if modes[i] == "whole" else box for i, box in zip(owners, flat, strict=True)],
+            np.concatenate([[], *floors]),
         )
         everyone, results = Faces.of(located, flat), []
         for index, find in enumerate(finds):
@@ -104,12 +112,17 @@ class Model:
             results.append(faces)
         return results
 
-    def locate(self, images: Sequence[Image.Image], boxes: Sequence[np.ndarray | None]) -> Located:
+    def locate(
+        self,
+        images: Sequence[Image.Image],
+        boxes: Sequence[np.ndarray | None],
+        floors: np.ndarray | float = 0.0,
+    ) -> Located:
         """Finds one face for each image and box, re-cropping as the crop rule needs."""
         if not images:
             count = len(self.scheme)
             return Located(*map(np.empty, [(0, count, 2), (0, count), (0, count), (0,), (0, 3)]))
-        return locate(self.run, self.config, self.mean_shape, images, boxes)
+        return locate(self.run, self.config, self.mean_shape, images, boxes, floors)
 
     def run(self, crops: Sequence[np.ndarray]) -> Answers:
         """Runs the network once on each crop of its input size."""

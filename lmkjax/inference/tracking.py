@@ -101,18 +101,21 @@ class Tracker:
     def _identified(self, faces: Faces, scores: np.ndarray) -> Faces:
         """Gives each face its track, and smooths it."""
         self._frame += 1
-        windows = crops.window_round(faces.squares, crops.TIGHT)
-        tracks, points = self._matched(windows), faces.points.copy()
+        tracks = self._matched(crops.window_round(faces.squares, crops.TIGHT))
+        points = faces.points.copy()
         for index, track in enumerate(tracks):
             before = track.smoothed if track.seen == self._frame - 1 else None
-            track.window, track.seen, track.score = windows[index], self._frame, scores[index]
+            side = np.ptp(faces.boxes[index].reshape(2, 2), axis=0).max()
+            track.smoothed = smooth(before, faces.points[index], side)
+            points[index] = track.smoothed.points
+            track.seen, track.score = self._frame, scores[index]
             track.confidence = faces.confidence[index].mean()
-            if self._smooth:
-                side = np.ptp(faces.boxes[index].reshape(2, 2), axis=0).max()
-                track.smoothed = smooth(before, faces.points[index], side)
-                points[index] = track.smoothed.points
+        steady = replace(faces, points=points)
+        # A crop round the raw points would shake with them, and shake the next ones in turn.
+        for track, box in zip(tracks, steady.squares, strict=True):
+            track.window = crops.window_round(box, crops.TIGHT)
         ids = np.array([track.id for track in tracks], int)
-        return replace(faces, points=points, tracks=ids).only(np.argsort(ids))
+        return replace(steady if self._smooth else faces, tracks=ids).only(np.argsort(ids))
 
     def _matched(self, windows: np.ndarray) -> list[_Track]:
         """Pairs faces with tracks, the nearest first. The other faces start new ones."""
