@@ -49,7 +49,7 @@ def shelved_faces(
             for stale in place.parent.glob(f"{place.name}.*"):
                 stale.unlink()
             _write(file, record, faces, cut_faces(faces, config, [], like))
-        records = np.asarray(np.memmap(file, record, "r")) if file.stat().st_size else []
+        records = np.asarray(np.memmap(file, record, "r") if file.stat().st_size else [])
     store = [_crop(faces, each, size) for each in records]
     # Those that could not be cut are tried again, for their messages.
     done = {crop.face for crop in store}

@@ -68,9 +68,15 @@ def read_frames(path: Path, broken: list[int] | None = None) -> Iterator[Frame]:
     with _opened(path) as stream:
         stream.codec_context.thread_type = "AUTO"
         rate = float(stream.average_rate or USUAL_RATE)
+        # AVI stores no times of display, and FFmpeg's stand-ins come out of order.
+        timed = stream.container.format.name != "avi"
         due: list[int] = []
         number, start = 0, None
-        for frame in _decoded(stream, due):
+        for frame in _decoded(stream, due if timed else None):
+            if frame is None:
+                broken.append(number)
+                number += 1
+                continue
             # Frames come in the order of their times, so an earlier time has been passed over.
             while len(due) > 1 and frame.pts is not None and due[0] < frame.pts:
                 heapq.heappop(due)
@@ -78,11 +84,11 @@ def read_frames(path: Path, broken: list[int] | None = None) -> Iterator[Frame]:
                 number += 1
             if due:
                 heapq.heappop(due)
-            seconds = number / rate if frame.time is None else frame.time
+            seconds = frame.time if timed and frame.time is not None else number / rate
             start = seconds - number / rate if start is None else start
             yield Frame(number, seconds - start, partial(_upright, frame))
             number += 1
-        if not number:
+        if start is None:
             raise LmkjaxError(f"{path}: none of its frames can be decoded")
         broken += range(number, number + len(due))
 
@@ -92,20 +98,21 @@ def describe_broken(path: Path, broken: Sequence[int]) -> str:
     return f"{path}: {len(broken)} broken frames, from frame {broken[0]}"
 
 
-def _decoded(stream: Any, due: list[int]) -> Iterator[Any]:
-    """Yields a stream's frames, and keeps the times of the packets that it has read in a heap."""
+def _decoded(stream: Any, due: list[int] | None) -> Iterator[Any]:
+    """Yields a stream's frames, and keeps the times of the packets that it has read in a heap.
+
+    Without a heap, a packet that fails yields `None`.
+    """
     from av import FFmpegError
 
-    # AVI stores no times of display, and FFmpeg's stand-ins come out of order.
-    timed = stream.container.format.name != "avi"
     for packet in stream.container.demux(stream):
-        if timed and packet.pts is not None and packet.size and not packet.is_discard:
+        if due is not None and packet.pts is not None and packet.size and not packet.is_discard:
             heapq.heappush(due, packet.pts)
         try:
             yield from packet.decode()
         except FFmpegError:
-            if not timed:
-                heapq.heappush(due, -1)
+            if due is None:
+                yield None
 
 
 def _upright(frame: Any) -> Image.Image:

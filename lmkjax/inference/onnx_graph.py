@@ -88,13 +88,16 @@ class Graph:
             return [np.asarray(x) for x in jax.tree.leaves(primitive.bind(*operands, **params))]
         if primitive.name not in _RULES:
             raise NotImplementedError(f"no ONNX rule for the primitive {primitive.name}")
-        results = [var.aval for var in eqn.outvars]
+        results: list[Any] = [var.aval for var in eqn.outvars]
+        # To ONNX's Reshape, a length of 0 means another thing, so empty values stay out.
+        if not any(out.size for out in results):
+            return [np.empty(out.shape, out.dtype) for out in results]
         rule = partial(_RULES[primitive.name], self)
         if primitive.multiple_results:
             made = [rule(out, *operands, part=at, **params) for at, out in enumerate(results)]
         else:
             made = [rule(results[0], *operands, **params)]
-        shapes = [tuple(out.shape) for out in results]  # type: ignore[attr-defined]
+        shapes = [tuple(out.shape) for out in results]
         return [
             Value(x, shape, shape) if isinstance(x, str) else Value(x[0], shape, x[1])
             for x, shape in zip(made, shapes, strict=True)
@@ -170,7 +173,7 @@ def _part(g: Graph, out: Any, x: Value, *, part: int, axis: int, sizes: Any = No
 
 
 def _concatenate(g: Graph, out: Any, *operands: Operand, dimension: int) -> Made:
-    return g.node("Concat", *map(g.batched, operands), axis=dimension + 1)
+    return g.node("Concat", *(g.batched(x) for x in operands if all(x.shape)), axis=dimension + 1)
 
 
 def _stack(g: Graph, out: Any, *operands: Operand, axis: int) -> Made:

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from lmkjax.data.containers import stamp
 from lmkjax.data.crops import WHOLE
 from lmkjax.data.folders import Paths, as_paths

@@ -64,7 +64,7 @@ def point_errors(errors: Mapping[str, Mapping[str, np.ndarray]]) -> Figure:
     *_, last = means.values()
     worst = set(sorted(last, key=last.__getitem__)[-MAX_BARS:])
     names = [name for name in last if name in worst]
-    figure, axes = _axes("", "mean error (% of the crop's side)", min(4 + len(names) / 5, 10))
+    figure, axes = _axes("", "error (% of the crop)", min(4 + len(names) / 5, 10))
     width = 0.8 / len(means)
     for index, (model, each) in enumerate(means.items()):
         places = np.arange(len(names)) + width * (index + 0.5) - 0.4

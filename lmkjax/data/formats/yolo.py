@@ -111,7 +111,7 @@ def _lines(file: Path, shape: tuple[int, int]) -> Iterator[tuple[float, np.ndarr
         rows = np.reshape(values[_BOX:], shape)
         shares = rows[:, :2]
         # Without visibility, a missing point is written as zeros or as negative.
-        known = rows[:, 2] > 0 if shape[1] == 3 else shares.any(axis=1) & (shares >= 0).all(axis=1)
+        known = rows[:, 2] > 0 if shape[1] == 3 else (shares.max(1) > 0) & (shares.min(1) >= 0)
         if (abs(shares[known]) > MAX_SHARE).any():
             raise LmkjaxError(f"{origin}: its points must be shares of the image, from 0 to 1")
         if known.any():
