@@ -23,6 +23,23 @@ def convolve(
     return (_by_products if rounded else _by_convolutions)(images, kernel)
 
 
+def project(
+    x: Float[Array, "*shape inputs"], matrix: Float[Array, "inputs outputs"]
+) -> Float[Array, "*shape outputs"]:
+    """Returns `x @ matrix`, which is a 1x1 convolution."""
+    return _projected(x, matrix) if jax.default_backend() == "cpu" else x @ matrix
+
+
+def _projection_backward(inputs: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+    x, matrix = inputs
+    rows, cotangents = (each.reshape(-1, each.shape[-1]) for each in (x, cotangent))
+    return cotangent @ matrix.T, lax.dot_general(rows, cotangents, (((0,), (0,)), ((), ())))
+
+
+_projected = jax.custom_vjp(lambda x, matrix: x @ matrix)
+_projected.defvjp(lambda x, matrix: (x @ matrix, (x, matrix)), _projection_backward)
+
+
 def _padded(images: Array, kernel: Array, padding: int) -> Array:
     return lax.conv_general_dilated(
         images, kernel, (1, 1), [(padding, padding)] * 2, dimension_numbers=("NHWC", "HWIO", "NHWC")
@@ -56,10 +73,14 @@ def _shifted(x: Array, axis: int, offset: int) -> Array:
     return lax.pad(x, jnp.zeros((), x.dtype), padding)
 
 
+def _bits(x: Array) -> Array:
+    """Returns values in bfloat16, as integers: XLA would widen a bfloat16 wherever it moves one."""
+    return lax.optimization_barrier(lax.bitcast_convert_type(x.astype(jnp.bfloat16), jnp.uint16))
+
+
 def _neighbours(x: Array, axis: int, side: int) -> Array:
     """Returns a bfloat16 matrix with a row a pixel: its `side` neighbours along an axis."""
-    # Moved as integers, because XLA would widen every bfloat16 on the way.
-    bits = lax.optimization_barrier(lax.bitcast_convert_type(x.astype(jnp.bfloat16), jnp.uint16))
+    bits = _bits(x)
     rows = jnp.concatenate([_shifted(bits, axis, at - side // 2) for at in range(side)], axis=-1)
     return lax.bitcast_convert_type(rows, jnp.bfloat16).reshape(-1, rows.shape[-1])
 
@@ -80,12 +101,11 @@ def _products(images: Array, kernel: Array) -> Array:
 def _products_backward(inputs: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
     images, kernel = inputs
     side = len(kernel)
-    pairs = lax.dot_general(
-        _neighbours(images, 1, side),
-        _neighbours(cotangent, 2, side),
-        dimension_numbers=(((0,), (0,)), ((), ())),
-        preferred_element_type=jnp.float32,
-    )
+    # With the channels first, this is the plain product for which every XLA has its fast kernel.
+    bits = _bits(images).transpose(3, 0, 1, 2)
+    columns = jnp.concatenate([_shifted(bits, 2, at - side // 2) for at in range(side)])
+    columns = lax.bitcast_convert_type(columns, jnp.bfloat16).reshape(len(columns), -1)
+    pairs = jnp.dot(columns, _neighbours(cotangent, 2, side), preferred_element_type=jnp.float32)
     for_kernel = pairs.reshape(side, images.shape[-1], side, -1).swapaxes(1, 2)[:, ::-1]
     return _products(cotangent, _adjoint(kernel)), for_kernel.astype(kernel.dtype)
 

@@ -13,6 +13,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Float
 
 from lmkjax.config import NetworkConfig
+from lmkjax.models.convolution import project
 from lmkjax.models.layers import (
     Conv,
     ConvNormRelu,
@@ -136,7 +137,12 @@ class StackedHourglass(nn.Module):
                 features = x if resnet and not index else Hourglass(widths, paper, norm)(x)
             features = ConvNormRelu(max(width, MIN_FEATURES), norm, side=1)(features)
             # Starting from empty maps, which is most of every target, saves the first epochs.
-            head = nn.Dense(self.points + 1, kernel_init=nn.initializers.zeros, dtype=self.dtype)
+            head = nn.Dense(
+                self.points + 1,
+                kernel_init=nn.initializers.zeros,
+                dtype=self.dtype,
+                dot_general=lambda x, kernel, *_, **__: project(x, kernel),
+            )
             stacks.append(head(features))
             if index + 1 < self.config.stacks:
                 x = x + Conv(width, side=1)(features) + Conv(width, side=1)(stacks[-1])

@@ -8,7 +8,7 @@ from jax import Array, lax
 from jax.nn.initializers import Initializer
 
 from lmkjax.core.geometry import pixel_grid
-from lmkjax.models.convolution import convolve
+from lmkjax.models.convolution import convolve, project
 
 Norm = Callable[..., nn.Module]
 """Makes a normalisation layer, already set for training or inference."""
@@ -30,7 +30,7 @@ class Conv(nn.Module):
             layout = ("NHWC", "HWIO", "NHWC")
             strides = (self.stride, self.stride)
             return lax.conv_general_dilated(x, kernel, strides, "SAME", dimension_numbers=layout)
-        return x @ kernel[0, 0] if self.side == 1 else convolve(x, kernel)
+        return project(x, kernel[0, 0]) if self.side == 1 else convolve(x, kernel)
 
 
 class ConvNormRelu(nn.Module):

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from lmkjax.models.convolution import project
 from lmkjax.models.layers import Conv, Norm, space_to_depth
 
 STAGE_WIDTHS = (64, 128, 256)
@@ -57,7 +58,7 @@ class HalvingConv(nn.Module):
 
         offsets = range(-(self.side // 2), self.side // 2 + 1)
         patches = jnp.concatenate([neighbour(i, j) for i in offsets for j in offsets], axis=-1)
-        return patches @ kernel.reshape(-1, self.width)
+        return project(patches, kernel.reshape(-1, self.width))
 
 
 class BasicBlock(nn.Module):
