@@ -169,7 +169,7 @@ def main() -> None:
     stock = Path("/usr/share/dlib/shape_predictor_68_face_landmarks.dat")
     parser.add_argument("--predictor", type=Path, default=stock)
     parser.add_argument("--runs", type=Path, default=Path("runs/dlib"))
-    parser.add_argument("--steps", type=int, nargs="*", default=[400, 4000])
+    parser.add_argument("--steps", type=int, nargs="*", default=[800, 4000])
     parser.add_argument("--validation", action="store_true", help="score the held-out faces")
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()

@@ -22,6 +22,8 @@ from lmkjax.models.hourglass import StackedHourglass
 
 MIN_SCORE = 0.15
 """The lowest peak that is worth a look by the landmark model."""
+FAINT_SHARE = 1 / 3
+"""Nor is one below this share of its photo's highest."""
 CLEAR_SCORE = 0.3
 """The lowest that is learnt from as a pseudo-label, or spares a photo a second look."""
 MIN_BELIEF = 0.5
@@ -71,6 +73,7 @@ class Finder:
             more = self._seen(image, windows[:1] * [1, 1, STEP_BACK], min_score)
             boxes, scores = np.concatenate([boxes, more.boxes]), np.append(scores, more.scores)
         kept = distinct(boxes, scores)
+        kept = kept[scores[kept] >= FAINT_SHARE * scores.max(initial=0)]
         return Finds(boxes[kept], scores[kept])
 
     def _seen(self, image: Image.Image, windows: np.ndarray, min_score: float) -> Finds:
