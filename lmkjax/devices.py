@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from itertools import starmap
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -101,17 +103,28 @@ def map_items(function: Callable[..., Any], cpu_batch: int) -> Callable[..., Any
     mapped = jax.pmap(function, AXIS, in_axes=(None, 0), devices=jax.local_devices())
     count, cpu = jax.local_device_count(), jax.default_backend() == "cpu"
     full = count * cpu_batch * (1 if cpu else ACCELERATOR_BATCH)
-    # A CPU pays for every item that pads a batch, and an accelerator for every call.
-    worth_padding = full * 3 // 4 if cpu else 2
 
     def joined(shared: Any, items: Sequence[Any]) -> Any:
-        parts, start = [], 0
-        while start < len(items):
-            size = full if len(items) - start > worth_padding else count
+        # A CPU pays for every item that pads a batch, and an accelerator for every call.
+        if cpu:
+            batched = len(items) // full * full if len(items) >= 2 * full else 0
+        else:
+            batched = len(items) - (len(items) % full if len(items) % full <= 2 else 0)
+        spans = [(at, full) for at in range(0, batched, full)]
+        spans += [(at, count) for at in range(batched, len(items), count)]
+
+        def call(start: int, size: int) -> Any:
             batch = list(items[start : start + size])
             batch += batch[:1] * (size - len(batch))
-            parts.append(mapped(shared, _split(jax.tree.map(_stack, *batch), count)))
-            start += size
+            result = mapped(shared, _split(jax.tree.map(_stack, *batch), count))
+            return jax.block_until_ready(result) if cpu else result
+
+        # Two calls side by side fill a CPU's cores better than one call's threads do.
+        if cpu and len(spans) > 1:
+            with ThreadPoolExecutor(feeders()) as pool:
+                parts = list(pool.map(call, *zip(*spans, strict=True)))
+        else:
+            parts = list(starmap(call, spans))
         return jax.tree.map(lambda *each: _join(each)[: len(items)], *parts)
 
     return joined

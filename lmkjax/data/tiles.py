@@ -7,6 +7,7 @@ lost in it, finer levels follow. Their number depends on the finder, not on the 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -14,6 +15,7 @@ from PIL import Image
 
 from lmkjax.config import FinderModel
 from lmkjax.data import crops
+from lmkjax.data.streams import map_ahead
 
 CLEAR_SIDE = 10.0
 """The side, in a tile's pixels, from which faces are found well."""
@@ -62,7 +64,8 @@ def cut_tiles(image: Image.Image, windows: np.ndarray, side: int) -> list[np.nda
     factor = max(int(windows[:, 2].min() / side), 1)
     shrunk = image.reduce(factor) if factor > 1 else image
     edge = np.array([[0.5, 0.5, 0]])
-    return [crops.cut(shrunk, window, side) for window in (windows + edge) / factor - edge]
+    cut, moved = partial(crops.cut, shrunk, size=side), (windows + edge) / factor - edge
+    return list(map_ahead(cut, moved) if len(moved) > 1 else map(cut, moved))
 
 
 def to_tile(faces: np.ndarray, window: np.ndarray, side: int) -> np.ndarray:

@@ -96,7 +96,9 @@ class Finder:
 @cache
 def _look(config: NetworkConfig) -> Callable[..., Any]:
     def look(variables: Variables, batch: Array) -> tuple[Array, Array]:
-        stacks: Any = finder_network(config).apply(variables, batch / 255)
+        # A box need not be exact, so this takes the fastest products that the machine has.
+        with devices.products_in("auto"):
+            stacks: Any = finder_network(config).apply(variables, batch / 255)
         return jax.vmap(decode_centres)(stacks[-1])
 
     return devices.map_items(look, cpu_batch=1)

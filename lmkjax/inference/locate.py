@@ -95,7 +95,7 @@ def locate(
         return np.where(unboxed[:, None], moved, windows)
 
     best = look(everyone, searched(SEARCH[0]))
-    for window in SEARCH[1:]:
+    for window in SEARCH[1:] if unboxed.any() else ():
         improve(everyone[unboxed & (best.peaks.mean(axis=1) < FOUND_PEAK)], searched(window))
 
     moving = everyone

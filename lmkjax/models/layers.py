@@ -25,7 +25,9 @@ class Conv(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         shape = (self.side, self.side, x.shape[-1], self.width)
-        kernel = self.param("kernel", self.initialiser, shape).astype(x.dtype)
+        # Flax traces the initialiser in every `apply` too, and a random one is slow to trace.
+        initialiser = self.initialiser if self.is_initializing() else nn.initializers.zeros
+        kernel = self.param("kernel", initialiser, shape).astype(x.dtype)
         if self.stride > 1:
             layout = ("NHWC", "HWIO", "NHWC")
             strides = (self.stride, self.stride)
