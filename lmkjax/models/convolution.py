@@ -8,6 +8,7 @@ Its bfloat16 convolutions are no faster, but its bfloat16 matrix products are. S
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jaxtyping import Float
 
@@ -19,7 +20,7 @@ def convolve(
     """Convolves images with a kernel of odd side, padding them with zeros to keep their size."""
     if jax.default_backend() != "cpu":
         return _same(images, kernel)
-    rounded = jax.default_matmul_precision.value == "bfloat16"
+    rounded = jax.default_matmul_precision.value == "bfloat16" and min(kernel.shape[2:]) > 1
     return (_by_products if rounded else _by_convolutions)(images, kernel)
 
 
@@ -50,6 +51,21 @@ def _same(images: Array, kernel: Array) -> Array:
     return _padded(images, kernel, len(kernel) // 2)
 
 
+def _direct(images: Array, kernel: Array) -> Array:
+    """As `_same`, but XLA has no fast kernel for a single channel, so that is a sum of shifts."""
+    side, _, inputs, outputs = kernel.shape
+    if min(inputs, outputs) > 1:
+        return _same(images, kernel)
+    taps = images if inputs == 1 else images @ kernel.reshape(side * side, inputs).T
+    padded = jnp.pad(taps, [(0, 0), *[(side // 2, side // 2)] * 2, (0, 0)])
+    _, height, width, _ = images.shape
+    terms = []
+    for tap, (y, x) in enumerate(np.ndindex(side, side)):
+        near = padded[:, y : y + height, x : x + width]
+        terms.append(near * kernel[None, None, y, x] if inputs == 1 else near[..., tap, None])
+    return sum(terms[1:], terms[0])
+
+
 def _adjoint(kernel: Array) -> Array:
     return kernel[::-1, ::-1].swapaxes(2, 3)
 
@@ -60,11 +76,11 @@ def _same_backward(inputs: tuple[Array, Array], cotangent: Array) -> tuple[Array
     for_kernel = _padded(
         images.transpose(3, 1, 2, 0), cotangent.transpose(1, 2, 0, 3), len(kernel) // 2
     )
-    return _same(cotangent, _adjoint(kernel)), for_kernel.transpose(1, 2, 0, 3)
+    return _direct(cotangent, _adjoint(kernel)), for_kernel.transpose(1, 2, 0, 3)
 
 
-_by_convolutions = jax.custom_vjp(_same)
-_by_convolutions.defvjp(lambda *inputs: (_same(*inputs), inputs), _same_backward)
+_by_convolutions = jax.custom_vjp(_direct)
+_by_convolutions.defvjp(lambda *inputs: (_direct(*inputs), inputs), _same_backward)
 
 
 def _shifted(x: Array, axis: int, offset: int) -> Array:

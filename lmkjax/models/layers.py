@@ -91,7 +91,11 @@ def average_pool(x: Array) -> Array:
 
 def max_pool(x: Array) -> Array:
     """Halves the resolution by the maximum of each 2x2 tile."""
-    return _tiles(x).max(axis=(2, 4))
+    # The gradient of `max` counts ties, which takes longer than the convolution before it.
+    for axis in (2, 3):
+        first, second = jnp.unstack(_tiles(x) if axis == 2 else x, axis=axis)
+        x = jnp.where(first >= second, first, second)
+    return x
 
 
 def space_to_depth(x: Array) -> Array:

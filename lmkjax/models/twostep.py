@@ -14,18 +14,19 @@ POOLS = 2
 
 
 class ConvRelu(nn.Module):
-    """A 3x3 convolution, a bias that starts at `offset`, and a ReLU."""
+    """A 3x3 convolution, a bias that starts at `offset`, a ReLU, and perhaps pooling."""
 
     width: int
     offset: float = 0.0
+    pools: bool = False
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
         bias = self.param("bias", nn.initializers.constant(self.offset), (self.width,))
-        return nn.relu(
-            Conv(self.width, initialiser=nn.initializers.he_normal())(x)
-            + bias.astype(x.dtype)[None, None, None]
-        )
+        x = Conv(self.width, initialiser=nn.initializers.he_normal())(x)
+        # Pooling first gives the same result, from a quarter of the work.
+        x = max_pool(x) if self.pools else x
+        return nn.relu(x + bias.astype(x.dtype)[None, None, None])
 
 
 class Encoder(nn.Module):
@@ -37,8 +38,7 @@ class Encoder(nn.Module):
     def __call__(self, x: Array) -> Array:
         x = x * 4 - 2
         for index, width in enumerate(self.config.widths):
-            x = ConvRelu(width)(x)
-            x = max_pool(x) if index < POOLS else x
+            x = ConvRelu(width, pools=index < POOLS)(x)
         return nn.relu(nn.Dense(self.config.code, dtype=x.dtype)(x.reshape(len(x), -1)))
 
 

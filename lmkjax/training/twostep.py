@@ -138,8 +138,9 @@ class TwoStep:
         for name, batch in batches.items():
             keys = face_keys([*controls.seed, Examples._fields.index(name)], batch.slots)
             pairs[name] = jax.vmap(partial(self.example, name))(keys, batch.canvases, batch.points)
-        state, losses = two_step_update(
-            self.network, state, Examples(**pairs), controls.learning_rate, devices.AXIS
-        )
+        with devices.products_in(self.precision):
+            state, losses = two_step_update(
+                self.network, state, Examples(**pairs), controls.learning_rate, devices.AXIS
+            )
         loss = losses["labelled" if "labelled" in losses else "source"]
         return state, {"loss": loss} | {f"{name}_loss": value for name, value in losses.items()}
