@@ -59,7 +59,9 @@ def random_batches(size: int, points: int, batch_size: int) -> Callable[[int], A
 
 
 def training(task: loop.Task, initial: Any, way: str, weights: int) -> Contestant:
-    state = devices.replicate(jax.tree.map(np.array, initial), devices.device_count(task.batch_size))
+    state = devices.replicate(
+        jax.tree.map(np.array, initial), devices.device_count(task.batch_size)
+    )
     if way.endswith("-bare"):
         resident = devices.replicate(task.stacked_inputs(range(task.scan))[1], 1)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.nn.initializers import Initializer
@@ -104,9 +105,21 @@ def space_to_depth(x: Array) -> Array:
     return tiles.reshape(*tiles.shape[:3], -1)
 
 
+@jax.custom_vjp
 def upsample(x: Array) -> Array:
     """Doubles the resolution by nearest neighbour."""
     return x.repeat(2, axis=1).repeat(2, axis=2)
+
+
+def _tile_sums(x: Array) -> Array:
+    """The gradient of `upsample`, as additions that fuse, where JAX's own is two reductions."""
+    tiles = _tiles(x)
+    return (tiles[:, :, 0, :, 0] + tiles[:, :, 0, :, 1]) + (
+        tiles[:, :, 1, :, 0] + tiles[:, :, 1, :, 1]
+    )
+
+
+upsample.defvjp(lambda x: (upsample(x), None), lambda _, cotangent: (_tile_sums(cotangent),))
 
 
 def with_coordinates(x: Array, boundary: Array | None = None) -> Array:
