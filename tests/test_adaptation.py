@@ -25,7 +25,12 @@ from lmkjax.training.reconstruction import ReconstructingStep
 from lmkjax.training.steps import Controls, HeatmapStep
 
 POINTS = ["right_eye", "left_eye", "nose"]
-ROUNDS = {"student.rounds": 3, "sift.keep": 0.9, "teacher.learning_rate": 0.003}
+ROUNDS = {
+    "student.rounds": 3,
+    "sift.keep": 0.9,
+    "teacher.learning_rate": 0.003,
+    "student.learning_rate": 0.002,
+}
 
 
 @pytest.fixture(scope="module")

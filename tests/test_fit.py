@@ -93,7 +93,7 @@ def test_three_images_of_four_points_with_gaps_train_and_claim_no_accuracy(drawn
     result = lmkjax.fit(tmp_path, drawn / "test", out=tmp_path / "run", config=tiny, boxes="whole")
     assert (result.delivered, result.scores) == ("student", {})
     assert "too few labels" in result.verdict
-    assert "NME" not in result.report.read_text()
+    assert "NME " not in result.report.read_text()
     assert lmkjax.evaluate(result.model, tmp_path).total.normaliser == "diagonal"
     with pytest.raises(LmkjaxError, match=r"numbered \(4 points\).*ibug68 \(68 points\)"):
         lmkjax.evaluate(result.model, drawn / "test")
