@@ -29,7 +29,7 @@ ROUNDS = {
     "student.rounds": 3,
     "sift.keep": 0.9,
     "teacher.learning_rate": 0.003,
-    "student.learning_rate": 0.002,
+    "teacher.steps": 80,
 }
 
 

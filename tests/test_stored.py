@@ -36,3 +36,13 @@ def test_a_stored_checkpoint_restores():
 def test_a_stored_models_later_stages_take_nothing_from_newer_defaults():
     config = later_config(None, None, lmkjax.load(STORED / "model.safetensors"))
     assert (config.student.rounds, config.student.denoise, config.augment.bend) == (1, False, 0)
+
+
+def test_a_stored_finder_gives_its_stored_faces():
+    folder = STORED.with_name("v2")
+    model = lmkjax.load(folder / "model.safetensors")
+    stored = [row["points"] for row in PseudoLabels.read(folder / "pseudo_labels.jsonl").rows()]
+    found = model.predict(folder / "two.jpg").points
+    assert len(found) >= 2
+    gaps = np.linalg.norm(found[:2, None] - np.array(stored)[None], axis=-1).mean(axis=-1)
+    assert gaps.min(axis=1).max() < 0.5
